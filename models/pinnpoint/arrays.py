@@ -1,0 +1,21 @@
+"""Names for the array types that the package passes around."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Column: TypeAlias = float | Array
+"""One number shared by all rows, or one for each row."""
+Columns: TypeAlias = Mapping[str, Column]
+
+
+def take_rows(columns: Columns, rows: Indices | slice) -> dict[str, Column]:
+    return {name: c[rows] if isinstance(c, np.ndarray) else c for name, c in columns.items()}
+
+
+def at_row(column: Column, row: int) -> float:
+    return float(column[row] if isinstance(column, np.ndarray) else column)

@@ -1,0 +1,1 @@
+"""The subcommands that need neither training nor the service."""

@@ -1,0 +1,30 @@
+"""`pinnpoint models`."""
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from pinnpoint.catalog import Catalog
+from pinnpoint.commands.options import Models, Systems
+from pinnpoint.systems import load_systems
+
+
+def models(models: Models = None, systems: Systems = None) -> None:
+    """List the shipped models and your own, the newest version of each first."""
+    catalog = Catalog(models, load_systems(systems), "cpu")
+    catalog.refresh()
+    table = Table(Column("model", no_wrap=True), "system", "from", "tolerance", "worst error", box=None)
+    for versions in catalog.versions.values():
+        for model in versions:
+            error = model.manifest.error
+            table.add_row(
+                model.reference,
+                model.system.name,
+                "shipped" if model.checkpoint.shipped else "yours",
+                f"{model.manifest.tolerance:.2g}",
+                f"{error.worst:.1e}" if error else "unmeasured",
+                style=None if model is versions[0] else "dim",
+            )
+    # References are meant to be copied, so they are never shortened to fit.
+    Console(width=200, markup=False).print(table)
+    for problem in catalog.problems.values():
+        print(f"Skipped: {problem}")

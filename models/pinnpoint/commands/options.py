@@ -1,0 +1,25 @@
+"""Options that several subcommands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Models = Annotated[
+    Path | None,
+    typer.Option(
+        "--models",
+        envvar="PINNPOINT_MODELS",
+        metavar="DIR",
+        help="The folder of your own models. By default, one in your data directory.",
+    ),
+]
+Systems = Annotated[
+    Path | None,
+    typer.Option(
+        "--systems", envvar="PINNPOINT_SYSTEMS", metavar="FILE", help="A Python file of your own equations."
+    ),
+]
+DeviceChoice = Annotated[
+    str, typer.Option("--device", envvar="PINNPOINT_DEVICE", help="auto, cpu, cuda, cuda:N or xpu.")
+]

@@ -1,0 +1,183 @@
+"""A system's acceleration as SymPy expressions, so that any array library can evaluate it.
+
+The user's function is called once, on symbols. Its derivatives, the reference's right-hand side,
+the training residual and the kernel's error estimate all come from what it returned.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, NoReturn
+
+import numpy as np
+import sympy
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from sympy.printing.pycode import PythonCodePrinter
+
+from pinnpoint.errors import DefinitionError
+from pinnpoint.system import Formula, System
+
+FUNCTIONS = ("sin", "cos", "tan", "exp", "log", "sqrt", "sinh", "cosh", "tanh", "atan", "abs", "sign")
+"""What a library must offer, beside arithmetic, to evaluate any equation."""
+
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(sympy, name) for name in FUNCTIONS if name not in ("abs", "atan")},
+    "arctan": sympy.atan,
+    "absolute": sympy.Abs,
+    "fabs": sympy.Abs,
+    "hypot": lambda a, b: sympy.sqrt(a**2 + b**2),
+    "maximum": lambda a, b: (a + b + abs(a - b)) / 2,
+    "minimum": lambda a, b: (a + b - abs(a - b)) / 2,
+    "square": lambda a: a**2,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "power": operator.pow,
+    "negative": operator.neg,
+    "positive": operator.pos,
+}
+FLOAT_FUNCTIONS: dict[str, Any] = {name: getattr(math, name, None) for name in FUNCTIONS} | {
+    "abs": abs,
+    "sign": lambda a: (a > 0) - (a < 0),
+}
+
+
+def functions_of(library: Any) -> dict[str, Any]:
+    """The functions of NumPy, PyTorch or anything else with the same names."""
+    return {name: getattr(library, name) for name in FUNCTIONS}
+
+
+class _Traced(NDArrayOperatorsMixin):
+    """Stands in for a number, and records what is done to it."""
+
+    def __init__(self, expression: Any) -> None:
+        self.expression = expression
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if ufunc.__name__ not in _UFUNCS:
+            self._refuse(ufunc.__name__)
+        if any(np.ndim(item) for item in inputs if not isinstance(item, _Traced)):
+            return ufunc(*(np.array([item], dtype=object) if item is self else item for item in inputs))
+        return _Traced(_UFUNCS[ufunc.__name__](*map(_expression, inputs)))
+
+    def __float__(self) -> NoReturn:
+        self._refuse("a function from math")
+
+    def __bool__(self) -> NoReturn:
+        self._refuse("if")
+
+    @staticmethod
+    def _refuse(what: str) -> NoReturn:
+        raise DefinitionError(
+            f"An acceleration cannot use {what}. It may use arithmetic and these from NumPy: "
+            f"{', '.join(FUNCTIONS)}, hypot, maximum, minimum."
+        )
+
+
+def _expression(value: Any) -> Any:
+    if isinstance(value, _Traced):
+        return value.expression
+    # A rational holds a float exactly, and prints without losing its last digits.
+    return sympy.Rational(float(value))
+
+
+def trace(function: Callable[..., Any], symbols: Mapping[str, Any]) -> list[Any]:
+    """The expressions that a function of named quantities returns."""
+    result = Formula(function)({name: _Traced(symbol) for name, symbol in symbols.items()})
+    if result is None:
+        raise DefinitionError("The function returns nothing. Is a return missing?")
+    return [_expression(item) for item in (result if isinstance(result, Sequence | np.ndarray) else [result])]
+
+
+class Equation:
+    """x″ = a(t, x, v, parameters).
+
+    Compiled functions take `(t, state, parameters)`: the state in the order of `System.outputs` and
+    the parameters in that of `System.defaults`. They return a list, where a constant is a plain number.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        # Users' names could shadow a function in generated code, so the symbols get their own.
+        names = ("t", *system.outputs, *system.defaults)
+        self.symbols = {name: sympy.Symbol(f"q{i}", real=True) for i, name in enumerate(names)}
+        self.t = self.symbols["t"]
+        self.state = [self.symbols[name] for name in system.outputs]
+        self.parameters = [self.symbols[name] for name in system.defaults]
+        self.accelerations = trace(system.acceleration, self.symbols)
+        if len(self.accelerations) != len(system.coordinates):
+            raise DefinitionError(
+                f"The acceleration of {system.name} returns {len(self.accelerations)} values for "
+                f"{len(system.coordinates)} coordinates. Return one for each."
+            )
+
+    def compile(self, expressions: Sequence[Any], functions: Mapping[str, Any]) -> Callable[..., list[Any]]:
+        """A function of `(t, state, parameters)` that evaluates the expressions with `functions`."""
+        return generate([self.t, self.state, self.parameters], expressions, functions)
+
+    def acceleration(self, library: Any) -> Callable[..., list[Any]]:
+        """The accelerations for `library`: `numpy` or `torch`."""
+        return self.compile(self.accelerations, functions_of(library))
+
+    @cached_property
+    def jacobian(self) -> list[Any]:
+        """∂a/∂state, row by row."""
+        return [differentiate(a, symbol) for a in self.accelerations for symbol in self.state]
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the acceleration is a matrix times the state."""
+        at_rest = dict.fromkeys(self.state, 0)
+        return not any(entry.has(*self.state) for entry in self.jacobian) and all(
+            a.subs(at_rest) == 0 for a in self.accelerations
+        )
+
+    @cached_property
+    def is_odd(self) -> bool:
+        """Whether mirroring the state mirrors the acceleration."""
+        mirror = {symbol: -symbol for symbol in self.state}
+        return all(sympy.expand(a + a.xreplace(mirror)) == 0 for a in self.accelerations)
+
+    def at_defaults(self, expressions: Sequence[Any]) -> list[float]:
+        defaults = self.system.defaults
+        state = [defaults[name] for name in self.system.initial_values]
+        return self.compile(expressions, FLOAT_FUNCTIONS)(0.0, state, list(defaults.values()))
+
+    def check_at_defaults(self) -> None:
+        try:
+            finite = all(map(math.isfinite, self.at_defaults(self.accelerations)))
+        except (ArithmeticError, ValueError, TypeError, NameError):
+            finite = False
+        if not finite:
+            raise DefinitionError(f"The acceleration of {self.system.name} is not finite at the defaults.")
+
+    def linear_frequency(self) -> float:
+        """The fastest frequency of small motions about the default initial state."""
+        count = len(self.accelerations)
+        stiffness = np.reshape(self.at_defaults(self.jacobian), (count, -1))[:, :count]
+        return float(np.sqrt(np.abs(np.linalg.eigvals(stiffness)).max()))
+
+
+def differentiate(expression: Any, symbol: Any) -> Any:
+    """The derivative wherever there is one: a jump contributes nothing."""
+    return expression.diff(symbol).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+
+
+def generate(
+    arguments: Sequence[Any], expressions: Sequence[Any], functions: Mapping[str, Any]
+) -> Callable[..., list[Any]]:
+    """A Python function that evaluates the expressions, each shared part once."""
+    printer = PythonCodePrinter(
+        {"fully_qualified_modules": False, "user_functions": {"sign": "sign", "Abs": "abs"}}
+    )
+    function: Callable[..., list[Any]] = sympy.lambdify(
+        arguments,
+        list(expressions),
+        modules=[dict(functions), "math"],
+        printer=printer,
+        cse=partial(sympy.cse, symbols=sympy.numbered_symbols("shared")),
+        docstring_limit=0,
+    )
+    return function

@@ -1,0 +1,64 @@
+"""Tells whether an equation is still the one that a checkpoint was trained on.
+
+The fingerprint is what the equation gives at fixed points, not how it is written, so reformatting
+a file or upgrading a library does not disown a checkpoint, and changing a term does.
+"""
+
+import numpy as np
+from pydantic import BaseModel
+
+from pinnpoint.system import Formula, System
+
+_PROBES = 24
+
+
+class Fingerprint(BaseModel, frozen=True):
+    names: list[str]
+    """The outputs, then the parameters."""
+    probes: list[list[float]]
+    """Each is a time, then a value for each name."""
+    values: list[list[float | None]]
+    """The accelerations, and any scaling, at each probe. None where there is no finite one."""
+
+    @classmethod
+    def of(cls, system: System) -> "Fingerprint":
+        random = np.random.default_rng(0)
+        size = len(system.outputs)
+        state = random.choice([-1, 1], (size, _PROBES)) * 10 ** random.uniform(-2, 1.5, (size, _PROBES))
+        parameters = [
+            random.uniform(p.low, p.high, _PROBES)
+            if np.isfinite(p.high - p.low)
+            else (p.default or 1) * random.uniform(0.5, 1.5, _PROBES)
+            for p in system.parameters
+        ]
+        times = np.linspace(0, system.t_end, _PROBES)
+        probes = [
+            [float(f"{x:.4g}") for x in probe] for probe in zip(times, *state, *parameters, strict=True)
+        ]
+        names = [*system.outputs, *system.defaults]
+        values = _evaluate(system, names, probes)
+        return cls(names=names, probes=probes, values=np.where(np.isfinite(values), values, None).tolist())  # type: ignore[call-overload]
+
+    def difference(self, system: System) -> str | None:
+        """How the system differs from the one fingerprinted, if it does."""
+        names = [*system.outputs, *system.defaults]
+        if names != self.names:
+            return f"it had {', '.join(self.names)} and now has {', '.join(names)}"
+        then, now = np.array(self.values, dtype=float), _evaluate(system, names, self.probes)
+        now[~np.isfinite(now)] = np.nan
+        if then.shape != now.shape or not np.allclose(now, then, rtol=1e-10, atol=0, equal_nan=True):
+            return "its acceleration or scaling gives other values"
+        return None
+
+
+def _evaluate(system: System, names: list[str], probes: list[list[float]]) -> np.ndarray:
+    functions = [
+        system.acceleration,
+        *([system.scaling.rate, system.scaling.groups] if system.scaling else []),
+    ]
+    formulas = [Formula(function) for function in functions]
+    points = [dict(zip(["t", *names], np.array(probe), strict=True)) for probe in probes]
+    with np.errstate(all="ignore"):
+        return np.array(
+            [np.hstack([formula(point) for formula in formulas]) for point in points], dtype=float
+        )

@@ -1,0 +1,44 @@
+"""The kinds of network that a checkpoint can hold, and what each must offer.
+
+A kind is a module here with a function `load(checkpoint, system, device) -> Network`. It is imported
+only when a checkpoint needs it, so that a model on the tuned path never waits for PyTorch.
+"""
+
+import importlib
+from dataclasses import dataclass
+from typing import Protocol
+
+from pinnpoint.arrays import Array
+from pinnpoint.checkpoint import Checkpoint
+from pinnpoint.devices import Device
+from pinnpoint.errors import CheckpointError
+from pinnpoint.query import Query
+from pinnpoint.system import System
+
+KINDS = ("windows", "box", "plane_wave", "sources")
+
+
+@dataclass(slots=True)
+class Answer:
+    """A network's own answer. The arrays are new, C-contiguous and the caller's to change."""
+
+    values: Array
+    """(1 + derivatives, outputs, rows, times): the trajectories, then their derivatives by each name in
+    `Query.gradient`. Times are in the query's order."""
+    estimate: Array
+    """(rows,): the relative error of the outputs returned. NaN counts as over any tolerance."""
+    device: str = "cpu"
+
+
+class Network(Protocol):
+    """Safe to call from several threads at once."""
+
+    def evaluate(self, query: Query) -> Answer: ...
+
+
+def load_network(checkpoint: Checkpoint, system: System, device: Device) -> Network:
+    kind = checkpoint.manifest.architecture.get("kind")
+    if kind not in KINDS:
+        raise CheckpointError(f"{checkpoint.manifest.reference} holds an unknown kind of network, {kind!r}.")
+    network: Network = importlib.import_module(f"{__name__}.{kind}").load(checkpoint, system, device)
+    return network

@@ -1,0 +1,49 @@
+"""What a model returns."""
+
+from dataclasses import dataclass
+
+from pinnpoint.arrays import Array, Column
+
+
+@dataclass(slots=True)
+class Verification:
+    """The same request solved by `odeint`. `verification["theta"]` is its trajectory."""
+
+    trajectories: dict[str, Array]
+    abs_error: dict[str, Column]
+    """For each output, each row's largest difference."""
+    rel_error: dict[str, Column]
+    """The same, in the relative measure of `error_estimate`."""
+    max_abs_error: float
+    max_rel_error: float
+
+    def __getitem__(self, output: str) -> Array:
+        return self.trajectories[output]
+
+
+@dataclass(slots=True)
+class Prediction:
+    """`prediction["theta"]` is a trajectory, and the reply's other fields are attributes.
+
+    If any parameter was a list, every trajectory is rows × times and there is an error for each row.
+    Otherwise trajectories are flat and errors are numbers.
+    """
+
+    model: str
+    """`name@version`."""
+    t: Array
+    trajectories: dict[str, Array]
+    error_estimate: Column
+    solved_by_odeint: list[int]
+    gradient: dict[str, dict[str, Array]]
+    """By output, then by parameter. Empty unless asked for."""
+    verification: Verification | None
+    timings_ms: dict[str, float]
+    """`surrogate`; `fallback` if rows went to the reference; `odeint` for the cross-check."""
+    rows: int
+    batch: bool
+    device: str
+    """Where the network ran."""
+
+    def __getitem__(self, output: str) -> Array:
+        return self.trajectories[output]

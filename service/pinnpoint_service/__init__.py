@@ -1,0 +1,1 @@
+"""The HTTP service: routes, wire formats, the timing log and the explorer."""

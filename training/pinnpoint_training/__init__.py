@@ -1,0 +1,1 @@
+"""Offline training: recipes, optimisers, validation and reports."""
