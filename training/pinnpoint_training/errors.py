@@ -1,0 +1,11 @@
+"""Why nothing was trained, or nothing was published."""
+
+from pinnpoint.errors import PinnpointError
+
+
+class RecipeError(PinnpointError):
+    """A mistake in a recipe, found before training starts."""
+
+
+class TrainingError(PinnpointError):
+    """A run that did not give a model worth serving."""

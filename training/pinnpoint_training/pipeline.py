@@ -1,0 +1,138 @@
+"""recipe → training → validation → checkpoint."""
+
+import dataclasses
+import hashlib
+import importlib.metadata
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pinnpoint import checkpoint
+from pinnpoint.catalog import Catalog
+from pinnpoint.checkpoint import Checkpoint
+from pinnpoint.devices import Device
+from pinnpoint.errors import suggest
+from pinnpoint.fingerprint import Fingerprint
+from pinnpoint.manifest import Manifest
+from pinnpoint.model import Model
+from pinnpoint.system import System
+from pinnpoint.systems import BUILT_IN
+from pinnpoint_training import validation
+from pinnpoint_training.errors import RecipeError, TrainingError
+from pinnpoint_training.methods import Run, Trained, method_named
+from pinnpoint_training.recipe import Recipe, read_table
+
+_LIBRARIES = ("pinnpoint", "torch", "numpy", "scipy", "numba")
+
+
+def prepare(recipe: Recipe, systems: Mapping[str, System] = BUILT_IN, device: str = "cpu") -> tuple[Run, Any]:
+    """The run and the method's options, or a RecipeError that names the key. Nothing is trained yet."""
+    if recipe.system not in systems:
+        raise RecipeError(f"The recipe's key system is wrong. {suggest(recipe.system, systems)}")
+    system = systems[recipe.system]
+    run = Run(recipe, system, recipe.domain_for(system), Device(device).name)
+    for name, draw in recipe.sampling.items():
+        low, high = run.domain.ranges[name].bounds
+        ends = [end for end in (draw.low, draw.high, 0 if draw.zeros else None) if end is not None]
+        if not all(low <= end <= high for end in ends) or (draw.log and (draw.low or low) <= 0):
+            raise RecipeError(
+                f"The recipe's key sampling.{name} is wrong: it must stay in the domain, and above 0 for log."
+            )
+    method = method_named(recipe.method)
+    options = read_table(method.Options, {"network": recipe.network, "optimiser": recipe.optimiser})
+    if hasattr(method, "check"):
+        method.check(run, options)
+    return run, options
+
+
+def train_and_publish(
+    recipe: Recipe,
+    models: Path,
+    systems: Mapping[str, System] = BUILT_IN,
+    device: str = "cpu",
+    report: Callable[[int, int, float], None] | None = None,
+) -> Checkpoint:
+    """Trains until a network passes validation, and stores it under `models`."""
+    run, options = prepare(recipe, systems, device)
+    _check_may_publish(run, models)
+    fingerprint = Fingerprint.of(run.system).model_dump_json()
+    identity = hashlib.sha256((recipe.model_dump_json() + fingerprint).encode()).hexdigest()[:16]
+    resume_folder = models / recipe.name / f".run-{identity}"
+    run = dataclasses.replace(run, report=report or run.report, resume_folder=resume_folder)
+    started = time.perf_counter()
+    while True:
+        trained = method_named(recipe.method).train(run, options)
+        # Only an interrupted run resumes. One that reached its end is over, whatever the verdict.
+        shutil.rmtree(resume_folder, ignore_errors=True)
+        candidate = as_checkpoint(run, trained, time.perf_counter() - started)
+        measurement = validation.measure(Model(candidate, run.system, Device("cpu")), run)
+        try:
+            error = validation.judge(measurement, run)
+            break
+        except TrainingError:
+            if not trained.can_grow:
+                raise
+            run = dataclasses.replace(run, attempt=run.attempt + 1)
+    manifest = candidate.manifest.model_copy(update={"error": error, "published": datetime.now(UTC)})
+    return checkpoint.publish(Checkpoint(manifest, trained.weights), models, trained.history)
+
+
+def as_checkpoint(run: Run, trained: Trained, seconds: float) -> Checkpoint:
+    """A network that is not yet validated, in the form that a Model evaluates."""
+    recipe = run.recipe
+    if not all(np.isfinite(tensor).all() for tensor in trained.weights.values()):
+        raise TrainingError(
+            "Nothing is published: training turned NaN, so the measured error is infinite. Narrow the "
+            "ranges or the times, or lower the learning rate if the recipe has one."
+        )
+    manifest = Manifest(
+        name=recipe.name,
+        published=datetime.now(UTC),
+        summary=recipe.summary,
+        system=run.system.name,
+        fingerprint=Fingerprint.of(run.system),
+        architecture=trained.architecture,
+        domain=run.domain,
+        tolerance=recipe.tolerance,
+        scale_floor=recipe.scale_floor,
+        recipe=recipe.model_dump(mode="json", exclude_defaults=True),
+        seed=recipe.seed,
+        libraries={name: importlib.metadata.version(name) for name in _LIBRARIES},
+        training_seconds=round(seconds, 2),
+        error=None,
+        weights_sha256=checkpoint.weights_sha256(trained.weights),
+    )
+    return Checkpoint(manifest, trained.weights)
+
+
+def _check_may_publish(run: Run, models: Path) -> None:
+    recipe = run.recipe
+    if not recipe.publish:
+        raise RecipeError(f"{recipe.name} exists to be reported on, not served. Run: pinnpoint reproduce.")
+    if recipe.name in BUILT_IN and recipe.name != recipe.system:
+        raise RecipeError(f"The recipe's key name is wrong: {recipe.name} is another system's default model.")
+    try:
+        models.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TrainingError(f"The models folder {models} cannot be made: {error.strerror}.") from error
+    catalog = Catalog(checkpoint.SHIPPED, device="cpu")
+    catalog.refresh()
+    for model in catalog.versions.get(recipe.name, []):
+        promise = model.manifest
+        kept = (
+            promise.system == recipe.system
+            and run.domain.covers(promise.domain)
+            and recipe.tolerance <= promise.tolerance
+            and recipe.scale_floor <= promise.scale_floor
+        )
+        # Regenerating the shipped models is the one way to change what they promise.
+        if not kept and models.resolve() != checkpoint.SHIPPED.resolve():
+            raise RecipeError(
+                f"The recipe's key name is wrong: {recipe.name} is a shipped model, and this recipe has a "
+                "narrower domain or a looser tolerance than it promises. Choose another name."
+            )

@@ -1,0 +1,36 @@
+"""Draws rows from a domain."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pinnpoint.arrays import Array
+from pinnpoint.domain import Domain
+from pinnpoint.system import System
+from pinnpoint_training.recipe import Draw
+
+
+def draw_rows(
+    system: System,
+    domain: Domain,
+    draws: Mapping[str, Draw],
+    rows: int,
+    random: np.random.Generator,
+    edges: float = 0.05,
+) -> dict[str, Array]:
+    """A column for every parameter. Fits are worst at the edges, so a share `edges` of each column
+    lies exactly on them. An unbounded range is drawn within the parameter's typical span."""
+    columns = {}
+    for parameter in system.parameters:
+        limits, draw = domain.ranges[parameter.name], draws.get(parameter.name, Draw())
+        typical = parameter.typical or (parameter.default - 1, parameter.default + 1)
+        low = next(bound for bound in (draw.low, limits.low, typical[0]) if bound is not None)
+        high = next(bound for bound in (draw.high, limits.high, max(low, typical[1])) if bound is not None)
+        share = random.random(rows)
+        share = np.where(random.random(rows) < edges, share.round(), share)
+        column = low * (high / low) ** share if draw.log else low + (high - low) * share
+        columns[parameter.name] = np.where(random.random(rows) < draw.zeros, 0.0, column.clip(low, high))
+    for parameter in system.parameters:
+        if domain.ranges[parameter.name].relative and parameter.yardstick:
+            columns[parameter.name] = columns[parameter.name] * parameter.yardstick(columns)
+    return columns

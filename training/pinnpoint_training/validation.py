@@ -1,0 +1,102 @@
+"""Measures a network against the reference on fresh rows, and decides whether it may be published."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnpoint import reference
+from pinnpoint.arrays import Array
+from pinnpoint.errors import SolveError
+from pinnpoint.manifest import MeasuredError
+from pinnpoint.model import Model
+from pinnpoint_training.errors import TrainingError
+from pinnpoint_training.methods import Run
+from pinnpoint_training.sampling import draw_rows
+
+_POINTS = 129
+
+
+@dataclass(frozen=True)
+class Measurement:
+    columns: dict[str, Array]
+    t_last: Array
+    errors: Array
+    """(rows, times): the network's relative error over all outputs, up to each time."""
+    estimates: Array
+    uncertainty: Array
+    """The reference's own error, below which a difference says nothing about the network."""
+
+
+def measure(model: Model, run: Run) -> Measurement:
+    system, domain, rows = run.system, run.domain, run.recipe.validation.rows
+    columns = draw_rows(system, domain, run.recipe.sampling, rows, run.random("validation"))
+    frequency = np.broadcast_to(system.fastest_frequency(columns), rows)
+    periods = min(domain.periods or math.inf, math.inf if domain.t_max else run.recipe.validation.periods)
+    with np.errstate(divide="ignore"):
+        t_last = np.minimum(periods * math.tau / frequency, domain.t_max or math.inf)
+    t_last[np.isinf(t_last)] = system.t_end
+    errors, estimates, uncertainty = np.empty((rows, _POINTS)), np.empty(rows), np.empty(rows)
+    for row in range(rows):
+        values = {name: float(column[row]) for name, column in columns.items()}
+        query = model.read({**values, "t_end": t_last[row], "points": _POINTS, "outputs": system.outputs})
+        answer = model.load().evaluate(query)
+        try:
+            truth = reference.solve(
+                system, values, query.t, estimate=True, scale_floor=run.recipe.scale_floor
+            )
+        except SolveError as error:
+            raise unsolvable(values, error) from error
+        assert truth.estimate is not None
+        difference = np.abs(answer.values[0, :, 0] - truth.values[0]) / truth.scales[:, None]
+        errors[row] = np.maximum.accumulate(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max(axis=0))
+        estimates[row], uncertainty[row] = answer.estimate[0], truth.estimate.max()
+    return Measurement(columns, t_last, errors, estimates, uncertainty)
+
+
+def unsolvable(values: dict[str, float], error: SolveError) -> TrainingError:
+    where = ", ".join(f"{name}={value:.4g}" for name, value in values.items())
+    return TrainingError(
+        f"Nothing is published: at {where}, t={error.value} {error.rule}. Narrow the ranges or the times."
+    )
+
+
+def judge(measurement: Measurement, run: Run) -> MeasuredError:
+    """The figures for the manifest, or a TrainingError that gives the error reached."""
+    tolerance, allowed = run.recipe.tolerance, run.recipe.validation.solved_by_odeint
+    errors, estimates = measurement.errors[:, -1], measurement.estimates
+    trusted = estimates <= tolerance
+    proven = errors - measurement.uncertainty
+    if (proven[trusted] > tolerance).any() or 1 - trusted.mean() > allowed:
+        failed = ~trusted | (proven > tolerance)
+        raise TrainingError(
+            f"Nothing is published: against odeint, the measured error is {errors.max():.1e} at worst and "
+            f"{np.median(errors):.1e} at the median, and {failed.mean():.0%} of {len(errors)} fresh rows "
+            f"cannot be trusted to the tolerance of {tolerance:g}. {_advice(measurement, run)}"
+        )
+    horizon = f"{run.domain.t_max:g} s" if run.domain.t_max else f"{run.recipe.validation.periods:g} periods"
+    return MeasuredError(
+        rows=len(errors),
+        horizon=horizon,
+        median=float(np.median(errors)),
+        percentile_99=float(np.quantile(np.minimum(errors, 1e300), 0.99)),
+        worst=float(errors[trusted].max()),
+        coverage=float(np.mean(proven <= estimates)),
+        solved_by_odeint=float(1 - trusted.mean()),
+    )
+
+
+def _advice(measurement: Measurement, run: Run) -> str:
+    """What to narrow: the times that are safe, and the parameter that best separates the failures."""
+    ways = []
+    safe = (measurement.errors <= run.recipe.tolerance / 3).mean(axis=0) >= 0.99
+    if run.domain.t_max and 1 < safe.sum() < _POINTS:
+        ways.append(f"shorten the times to about {run.domain.t_max * (safe.sum() - 1) / (_POINTS - 1):.2g} s")
+    badness = np.log(np.clip(measurement.errors[:, -1], 1e-16, 1e3))
+    varied = {name: column for name, column in measurement.columns.items() if np.ptp(column) > 0}
+    if varied and np.ptp(badness) > 0:
+        pull = {name: np.corrcoef(column, badness)[0, 1] for name, column in varied.items()}
+        name = max(pull, key=lambda name: abs(pull[name]))
+        ways.append(f"narrow {name}, whose {'high' if pull[name] > 0 else 'low'} values are the worst")
+    ways = ways or ["narrow the ranges", "shorten the times"]
+    return f"To get a model, {', or '.join(ways)}, or loosen the tolerance."
