@@ -1,0 +1,64 @@
+"""Writes a reply as a tidy table: a line for each row and time, and a column for each quantity."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnpoint.arrays import Array
+from pinnpoint.formats import contents
+from pinnpoint.formats.json_reply import CHUNK_VALUES, dumps
+from pinnpoint.prediction import Prediction
+
+
+def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
+    rows, points = prediction.rows, len(prediction.t)
+    by_time: dict[str, Array] = {}
+    by_row: dict[str, Array] = {}
+    row_axes = int(prediction.batch)
+    for name, value in contents.flat(prediction).items():
+        if name in ("model", "rows", "t", "solved_by_odeint") or name.startswith("timings_ms."):
+            continue
+        if np.ndim(value) > row_axes:
+            by_time[name] = value.reshape(rows, points)
+        else:
+            by_row[name] = np.full(rows, value)
+    solved = np.zeros(rows, bool)
+    solved[prediction.solved_by_odeint] = True
+    header = ",".join(["row", "t", *by_time, *by_row, "solved_by_odeint", "model\n"]).encode()
+    endings = [f",{flag},{prediction.model}\n".encode() for flag in ("false", "true")]
+
+    # Writing a float is most of the cost, so what a row or a time repeats is written once and shared.
+    lines = max(1, CHUNK_VALUES // (2 + len(by_time)))
+    row_step = max(1, lines // points)
+    shared_times = _cells([prediction.t], b",") if points <= lines else None
+    for first in range(0, rows, row_step):
+        block = slice(first, first + row_step)
+        starts = [b"%d," % row for row in range(rows)[block]]
+        summaries = _cells([column[block] for column in by_row.values()])
+        ends = [
+            b"," + cells + endings[flag]
+            for cells, flag in zip(summaries, solved[block].tolist(), strict=True)
+        ]
+        for start in range(0, points, lines):
+            span = slice(start, start + lines)
+            times = shared_times or _cells([prediction.t[span]], b",")
+            pieces = [header] * (1 + 4 * len(starts) * len(times))
+            pieces[1::4] = _repeat(starts, len(times))
+            pieces[2::4] = times * len(starts)
+            pieces[3::4] = _cells([column[block, span].ravel() for column in by_time.values()])
+            pieces[4::4] = _repeat(ends, len(times))
+            yield b"".join(pieces)
+            header = b""
+
+
+def _cells(columns: Sequence[Array], after: bytes = b"") -> list[bytes]:
+    """For each line, the columns' numbers as the shortest text that reads back exactly."""
+    if len(columns) > 1:
+        return dumps(np.stack(columns, axis=1))[2:-2].split(b"],[")
+    cells = dumps(columns[0])[1:-1].split(b",")
+    return [cell + after for cell in cells] if after else cells
+
+
+def _repeat(items: list[bytes], times: int) -> list[bytes]:
+    repeated: list[bytes] = np.array(items, dtype=object).repeat(times).tolist()
+    return repeated

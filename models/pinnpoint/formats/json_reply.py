@@ -1,0 +1,57 @@
+"""Writes a reply as JSON. Every number reads back as the very float64 that was computed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from pinnpoint.formats import contents
+from pinnpoint.prediction import Prediction
+
+CHUNK_VALUES = 32_768
+"""orjson holds the GIL, for about a millisecond at this size."""
+
+
+def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
+    reply = contents.nested(prediction)
+    if prediction.rows * len(prediction.t) <= 1024:
+        return iter((dumps(reply),))
+    return chunks(reply)
+
+
+def dumps(value: Any) -> bytes:
+    # orjson hands `default` the arrays that are not contiguous.
+    return orjson.dumps(value, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def chunks(value: Any) -> Iterator[bytes | memoryview]:
+    """Any tree of dicts, lists and arrays, in pieces of bounded size."""
+    pending = bytearray()
+    for piece in _pieces(value):
+        pending += piece
+        if len(pending) >= CHUNK_VALUES:
+            yield memoryview(pending)
+            pending = bytearray()
+    if pending:
+        yield bytes(pending)
+
+
+def _pieces(value: Any) -> Iterator[bytes | memoryview]:
+    if isinstance(value, dict) and value:
+        for i, (name, item) in enumerate(value.items()):
+            yield b"%b%b:" % (b"," if i else b"{", dumps(name))
+            yield from _pieces(item)
+        yield b"}"
+    elif isinstance(value, list | np.ndarray) and len(value):
+        # An item is written with its neighbours unless it needs splitting itself.
+        step = 0 if isinstance(value[0], dict) else CHUNK_VALUES // np.size(value[0])
+        for start in range(0, len(value), step or 1):
+            yield b"," if start else b"["
+            if step:
+                yield memoryview(dumps(value[start : start + step]))[1:-1]
+            else:
+                yield from _pieces(value[start])
+        yield b"]"
+    else:
+        yield dumps(value)
