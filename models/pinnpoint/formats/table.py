@@ -8,28 +8,29 @@ import csv
 import io
 import re
 import unicodedata
-from array import array
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 from pinnpoint.arrays import Array
 from pinnpoint.errors import RequestError, UnknownFieldError, suggest
-from pinnpoint.formats.table_numbers import Cells, read_cells
+from pinnpoint.formats.table_numbers import Numbers
 from pinnpoint.system import REQUEST_FIELDS, System
 
 # With one column, no delimiter is seen. The first then stands in, and leaves decimal commas whole.
 _DELIMITERS = "\t;,| "
 _MOST_TITLE_LINES = 100
-_LONGEST_HEADER = 10_000
+_LONGEST_LINE = 65_536
+_BLOCK_CELLS = 8192
 _WITH_UNIT = re.compile(r"(\w+) *[(\[](.*)[)\]]")
 _ONLY_NUMBERS = re.compile(r"""[\s"',;|]*[-+−.]*\d[-+−\d\s"'.,;|eE]*""")
 _SETTING = re.compile(r"""[\s"#]*(\w+)[\s"]*[=:,;\t][\s"]*[-+−.]*\d""")
 
 
 class _Header(NamedTuple):
-    known: int
-    """How many of its cells are parameters."""
+    merit: int
+    """2 if all of its cells are parameters, 1 if some are, and otherwise 0."""
     line: int
     delimiter: str
     cells: list[str]
@@ -37,56 +38,50 @@ class _Header(NamedTuple):
 
 def read_table(data: bytes, system: System) -> dict[str, Array]:
     """Each column by its parameter's name. Only title lines and empty lines and columns are skipped."""
-    # A byte that is not UTF-8 does no harm in a title, and is refused in a name or a number.
-    text = io.StringIO(data.decode("utf-8-sig", errors="replace"), newline=None)
-    top = list(islice(text, _MOST_TITLE_LINES))
+    lines = _lines(data)
+    top = list(islice(lines, _MOST_TITLE_LINES))
     header = _find_header(top, system)
     names = _read_names(header, system)
     _refuse_settings(top[: header.line - 1], names, system)
-    text.seek(0)
-    cells = _collect(islice(text, header.line, None), header, names)
-    return dict(zip(cells.names, read_cells(cells, header.delimiter), strict=True))
+    return _read_rows(chain(top[header.line :], lines), header, names)
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    # A byte that is not UTF-8 does no harm in a title, and is refused in a name or a number.
+    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace")
+    for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE + 1), ""), 1):
+        if len(line) > _LONGEST_LINE or "\0" in line:
+            hint = "Save it as CSV in UTF-8, with a line for each design."
+            cause = "is not text in UTF-8" if "\0" in line else f"has over {_LONGEST_LINE:,} characters"
+            raise RequestError("table", f"{cause} in line {number}", hint)
+        yield line
 
 
 def _find_header(top: list[str], system: System) -> _Header:
     """The line above the first numbers that reads best as names. Of equals, the last."""
     best = None
     for number, line in enumerate(top, 1):
-        if _ONLY_NUMBERS.fullmatch(line[:_LONGEST_HEADER]):
+        if _ONLY_NUMBERS.fullmatch(line):
             break
         # numpy.savetxt writes its header as a comment.
-        readings = [
-            _reading(line[:_LONGEST_HEADER].removeprefix("#"), number, d, system) for d in _DELIMITERS
-        ]
-        reading = max(readings, key=_merit)
-        if any(reading.cells) and (best is None or _merit(reading)[0] >= _merit(best)[0]):
+        text = line.removeprefix("#").strip(" \n")
+        readings = [_reading(text, number, delimiter, system) for delimiter in _DELIMITERS]
+        reading = max(filter(None, readings), key=lambda header: (header.merit, len(header.cells)))
+        if any(reading.cells) and (best is None or reading.merit >= best.merit):
             best = reading
-    if best is None or "\0" in "".join(best.cells):
-        hint = f"Save it as CSV in UTF-8, with a line of names from: {', '.join(system.defaults)}."
+    if best is None:
+        hint = f"Start it with a line of names from: {', '.join(system.defaults)}."
         raise RequestError("table", "has no line of parameter names above its numbers", hint)
     return best
 
 
-def _reading(line: str, number: int, delimiter: str, system: System) -> _Header:
-    cells = [cell.strip() for cell in next(_reader(iter([line.strip(" \n")]), delimiter), [])]
-    known = sum(_name_and_unit(cell)[0] in system.defaults for cell in cells)
-    # Spaces part names only where nothing else could be meant: a title is words between spaces too.
-    if delimiter == " " and 2 * known < len(cells):
-        return _Header(0, number, delimiter, [])
-    return _Header(known, number, delimiter, cells)
-
-
-def _merit(header: _Header) -> tuple[tuple[bool, bool], int, int]:
-    named = sum(map(bool, header.cells))
-    return (
-        (0 < header.known == named, header.known > 0),
-        header.known,
-        len(header.cells) * (header.delimiter != " "),
-    )
-
-
-def _reader(lines: Iterator[str], delimiter: str) -> "csv.Reader":
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _reading(text: str, line: int, delimiter: str, system: System) -> _Header | None:
+    cells = [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
+    known = [_name_and_unit(cell)[0] in system.defaults for cell in cells if cell]
+    # A title is words between spaces too, so these count as names only if at least half are.
+    if delimiter == " " and 2 * sum(known) < len(known):
+        return None
+    return _Header(any(known) * (1 + all(known)), line, delimiter, cells)
 
 
 def _name_and_unit(cell: str) -> tuple[str, str | None]:
@@ -126,31 +121,37 @@ def _plain_unit(unit: str) -> str:
 def _refuse_settings(titles: list[str], names: list[str], system: System) -> None:
     """A line such as `g = 1.62` above the header is more than a title, and skipping it would lose it."""
     for number, line in enumerate(titles, 1):
-        match = _SETTING.match(line[:_LONGEST_HEADER])
+        match = _SETTING.match(line)
         if match and match[1] in system.defaults and match[1] not in names:
             hint = "Make it a column, or give it beside the table, and remove the line."
             raise RequestError(match[1], f"is set in line {number} of the table, above the header", hint)
 
 
-def _collect(lines: Iterator[str], header: _Header, names: list[str]) -> Cells:
-    cells = Cells([name for name in names if name], [], array("q"))
+def _read_rows(lines: Iterator[str], header: _Header, names: list[str]) -> dict[str, Array]:
+    numbers = Numbers([name for name in names if name], header.delimiter)
     width = len(names) if all(names) else -1
-    reader = _reader(lines, header.delimiter)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    texts: list[str] = []
+    places: list[int] = []
     try:
         for row in reader:
             line = header.line + reader.line_num
             if len(row) != width or not row[0].strip():
                 row = _fit(row, names, line, header.delimiter)
             if row:
-                cells.texts.extend(row)
-                cells.lines.append(line)
+                if len(texts) >= _BLOCK_CELLS:
+                    numbers.add(texts, places)
+                    texts, places = [], []
+                texts += row
+                places.append(line)
     except csv.Error as error:
         rule = f"cannot be read at line {header.line + reader.line_num}: {error}"
         raise RequestError("table", rule, "Look for a quotation mark that is not closed.") from None
-    if not cells.lines:
+    if not texts:
         rule = f"has no numbers below its header, in line {header.line}"
         raise RequestError("table", rule, "Add a line for each design.")
-    return cells
+    numbers.add(texts, places)
+    return numbers.columns()
 
 
 def _fit(row: list[str], names: list[str], line: int, delimiter: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable, MutableSequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,49 +9,75 @@ import numpy as np
 from pinnpoint.arrays import Array
 from pinnpoint.errors import NO_VALUE, RequestError
 
-_BLOCK = 16_384
 _MAY_BE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
-class Cells(NamedTuple):
-    names: list[str]
-    texts: list[str]
-    """Line after line, one for each name."""
-    lines: MutableSequence[int]
-    """Where in the file each row is."""
+class _Cell(NamedTuple):
+    line: int
+    index: int
+    name: str
+    text: str
 
-    def first(self, matches: Callable[[str], object]) -> int | None:
-        return next((index for index, text in enumerate(self.texts) if matches(text)), None)
-
-    def line(self, index: int) -> int:
-        return self.lines[index // len(self.names)]
-
-    def refusal(self, index: int, rule: str, hint: str) -> RequestError:
-        name, text = self.names[index % len(self.names)], self.texts[index].strip()
-        return RequestError(name, f"in line {self.line(index)} of the table {rule}", hint, text or NO_VALUE)
+    def refusal(self, rule: str, hint: str) -> RequestError:
+        return RequestError(
+            self.name, f"in line {self.line} of the table {rule}", hint, self.text or NO_VALUE
+        )
 
 
-def read_cells(cells: Cells, delimiter: str) -> Array:
-    """The numbers, as (columns, rows)."""
-    numbers = np.empty(len(cells.texts))
-    marks = set()
-    for start in range(0, len(numbers), _BLOCK):
-        texts = cells.texts[start : start + _BLOCK]
+class Numbers:
+    """Takes the cells a block at a time, so that a long table is never held as text."""
+
+    def __init__(self, names: list[str], delimiter: str) -> None:
+        self._names = names
+        self._blocks: list[Array] = []
+        self._first_with: dict[str, _Cell] = {}
+        # Spreadsheets part columns with semicolons exactly where the decimal mark is a comma. The other
+        # mark is in doubt until some cell, such as 0,5, shows that it does not separate thousands.
+        self._in_doubt: str | None = "." if delimiter == ";" else ","
+
+    def add(self, texts: list[str], lines: list[int]) -> None:
+        """`texts` holds a cell for each name, for each of `lines`."""
+
+        def cell(index: int) -> _Cell:
+            row, column = divmod(index, len(self._names))
+            return _Cell(lines[row], index, self._names[column], texts[index].strip())
+
         joined = "".join(texts)
-        marks |= {mark for mark in ".," if mark in joined}
         try:
-            block = list(map(_number if "," in joined or "_" in joined else float, texts))
+            block = np.array(list(map(_number if "_" in joined else float, texts)))
         except ValueError:
-            block = list(map(_number, texts))
-        numbers[start : start + _BLOCK] = block
-        if not (finite := np.isfinite(numbers[start : start + _BLOCK])).all():
-            index = start + int(finite.argmin())
-            if not cells.texts[index].strip():
-                raise cells.refusal(index, "is empty", "Give every design a value for every column.")
+            block = np.array(list(map(_number, texts)))
+        if not (finite := np.isfinite(block)).all():
+            bad = cell(int(finite.argmin()))
+            if not bad.text:
+                raise bad.refusal("is empty", "Give every design a value for every column.")
             hint = "Give a plain number, with no unit and no separator between thousands."
-            raise cells.refusal(index, "is not a finite number", hint)
-    _check_marks(cells, marks, delimiter)
-    return np.ascontiguousarray(numbers.reshape(-1, len(cells.names)).T)
+            raise bad.refusal("is not a finite number", hint)
+        self._blocks.append(block.reshape(-1, len(self._names)).T)
+        for mark in ".,":
+            if mark in joined and mark not in self._first_with:
+                self._first_with[mark] = cell(next(i for i, text in enumerate(texts) if mark in text))
+        doubt = self._in_doubt
+        if (
+            doubt
+            and doubt in joined
+            and any(doubt in text and not _MAY_BE_THOUSANDS.fullmatch(text) for text in texts)
+        ):
+            self._in_doubt = None
+
+    def columns(self) -> dict[str, Array]:
+        if len(self._first_with) == 2:
+            earlier, later = sorted(self._first_with.values())
+            rule = f"has another decimal mark than {earlier.text[:40]} in line {earlier.line}"
+            raise later.refusal(rule, "Use one decimal mark throughout, and no separator between thousands.")
+        if self._in_doubt in self._first_with:
+            cell = self._first_with[self._in_doubt]
+            whole = cell.text.replace(self._in_doubt, "")
+            hint = f"Write {whole} for the one, or {cell.text}0 for the other."
+            raise cell.refusal(f"may mean {whole} or {_number(cell.text):g}", hint)
+        return {
+            name: np.concatenate([block[i] for block in self._blocks]) for i, name in enumerate(self._names)
+        }
 
 
 def _number(text: str) -> float:
@@ -61,25 +86,3 @@ def _number(text: str) -> float:
         return math.nan if "_" in text else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         return math.nan
-
-
-def _check_marks(cells: Cells, marks: set[str], delimiter: str) -> None:
-    """Refuses a table in which a comma or a point might separate thousands."""
-    if len(marks) == 2:
-        earlier, later = sorted(cells.first(lambda text, m=mark: m in text) or 0 for mark in marks)  # type: ignore[misc]
-        rule = f"has another decimal mark than {cells.texts[earlier].strip()} in line {cells.line(earlier)}"
-        raise cells.refusal(
-            later, rule, "Use one decimal mark throughout, and no separator between thousands."
-        )
-    # Spreadsheets part columns with semicolons exactly where the decimal mark is a comma.
-    unusual = "." if delimiter == ";" else ","
-    if (
-        unusual in marks
-        and cells.first(lambda t: unusual in t and not _MAY_BE_THOUSANDS.fullmatch(t)) is None
-    ):
-        index = cells.first(lambda text: unusual in text) or 0
-        text = cells.texts[index].strip()
-        rule = f"may mean {text.replace(unusual, '')} or {_number(text):g}"
-        raise cells.refusal(
-            index, rule, f"Write {text.replace(unusual, '')} for the one, or {text}0 for the other."
-        )

@@ -1,0 +1,115 @@
+"""`pinnpoint predict`."""
+
+import contextlib
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import typer
+
+import pinnpoint
+from pinnpoint.commands.options import DeviceChoice, Models, Systems
+from pinnpoint.errors import PinnpointError, RequestError
+from pinnpoint.formats import FORMATS, Format, format_named
+from pinnpoint.formats.table import read_table
+from pinnpoint.formats.text_fields import merge_fields, read_text_fields
+
+
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, or name@version.")],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME=VALUE]...",
+            help="The fields of a request, such as L=0.5,1.0 t_end=2 gradient=L verify=true format=csv.",
+        ),
+    ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option("--input", metavar="TABLE", help="A CSV with a column for each parameter. - is stdin."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", metavar="FILE", help="Ends in .json, .csv or .npz. By default, stdout."),
+    ] = None,
+    models: Models = None,
+    systems: Systems = None,
+    device: DeviceChoice = "auto",
+) -> None:
+    """Compute trajectories without a server."""
+    loaded = pinnpoint.load(model, models=models, systems=systems, device=device)
+    fields = read_text_fields(map(_pair, assignments or ()), loaded.system)
+    if table:
+        fields = merge_fields(fields, read_table(_read(table, output), loaded.system))
+    chosen = _choose_format(fields, output)
+    try:
+        # The file is opened first, so that a wrong path does not cost a long computation.
+        with _opened(output) as file:
+            prediction = loaded.complete(loaded.draft(loaded.read(fields, loaded.limits), loaded.limits))
+            file.writelines(chosen.encode(prediction))
+            if chosen is FORMATS["json"]:
+                file.write(b"\n")
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as `| head` expects.
+    except OSError as error:
+        raise PinnpointError(f"{output or 'The output'} cannot be written: {error.strerror}.") from error
+    except MemoryError:
+        raise PinnpointError("The reply does not fit in memory. Ask for fewer rows or times.") from None
+
+
+def _pair(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not (name and equals):
+        raise RequestError(assignment, "is not NAME=VALUE", "Write it with no spaces, as in points=50.")
+    return name, value
+
+
+def _read(table: Path, output: Path | None) -> bytes:
+    if str(table) == "-":
+        return sys.stdin.buffer.read()
+    try:
+        if output and output.exists() and output.samefile(table):
+            raise PinnpointError(f"The output would replace the table, {table}. Choose another name.")
+        return table.read_bytes()
+    except OSError as error:
+        raise PinnpointError(f"{table} cannot be read: {error.strerror}.") from error
+
+
+def _choose_format(fields: dict[str, Any], output: Path | None) -> Format:
+    """Takes `format` out of the fields. Without it, the output's suffix decides."""
+    suffix = output.suffix[1:].lower() if output else "json"
+    name = fields.pop("format", None)
+    if name is None and suffix not in FORMATS:
+        raise PinnpointError(f"{output} names no format. End it in .json, .csv or .npz, or add format=csv.")
+    chosen = format_named(suffix if name is None else name)
+    if output and FORMATS.get(suffix, chosen) is not chosen:
+        raise RequestError("format", f"contradicts the name {output}", "Leave it out.", name)
+    if not output and chosen is FORMATS["npz"] and sys.stdout.isatty():
+        raise RequestError("format", "is not for a terminal", "Add --output FILE.npz.", name)
+    return chosen
+
+
+@contextlib.contextmanager
+def _opened(output: Path | None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `output` only once it is whole."""
+    if output is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
+        with output.open("wb") as file:
+            yield file
+    else:
+        target = output.resolve()
+        staging = target.with_name(f".pinnpoint-{uuid.uuid4().hex}")
+        try:
+            with staging.open("xb") as file:
+                if target.exists():
+                    target.open("ab").close()  # a rename would ignore that the file is read-only
+                    shutil.copymode(target, staging)
+                yield file
+            staging.replace(target)
+        finally:
+            staging.unlink(missing_ok=True)
