@@ -2,10 +2,11 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import JSON, Table, Text, bindparam, cast, column, func, select, true
+from sqlalchemy import JSON, Connection, Table, Text, bindparam, cast, column, func, select, true
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
@@ -14,9 +15,11 @@ from pinnpoint_service.timing_log.record import Record
 from pinnpoint_service.timing_log.schema import tallies, timings, writers
 from pinnpoint_service.timing_log.tallies import Measure, Tally, tally
 
+_LONGEST_RUN = 256
+
 
 class Batch(NamedTuple):
-    """Records as JSON, a third of their size as objects, and ready to send."""
+    """Records as JSON, a fraction of their size as objects, and their tallies."""
 
     size: int
     records: str
@@ -59,7 +62,10 @@ class Store:
         """After a failure, send the same batch next: if it did commit unheard, it is not written again."""
         with self._database.writing() as connection:
             if connection.scalar(self._claim, {"writer": self._writer, "batch": self._written + 1}):
-                connection.execute(self._add_records, {"json": batch.records})
+                if self._database.sqlite:
+                    _insert_values(connection, orjson.loads(batch.records))
+                else:
+                    connection.execute(self._add_records, {"json": batch.records})
                 connection.execute(self._add_tallies, {"json": batch.tallies})
         self._written += 1
 
@@ -99,6 +105,17 @@ def blames_the_data(error: Exception) -> bool:
     """Whether a write failed for what was in it, so that sending it again could never help."""
     too_large = isinstance(error, DBAPIError) and str(getattr(error.orig, "sqlstate", "")).startswith("54")
     return too_large or isinstance(error, DataError | IntegrityError)
+
+
+def _insert_values(connection: Connection, records: list[list[Any]]) -> None:
+    """SQLite binds values at half the cost of reading JSON, provided that the statement is one it has
+    compiled before. So rows go in runs whose lengths are powers of two."""
+    head = f"INSERT INTO {timings.name} ({', '.join(Record._fields)}) VALUES "
+    row = f"({', '.join('?' * len(Record._fields))})"
+    while records:
+        count = min(_LONGEST_RUN, 1 << len(records).bit_length() - 1)
+        connection.exec_driver_sql(head + ",".join([row] * count), tuple(chain(*records[:count])))
+        records = records[count:]
 
 
 def _json(rows: Iterable[tuple[Any, ...]]) -> str:
