@@ -23,8 +23,11 @@ _files = StaticFiles(directory=_HERE / "static", check_dir=False)
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
-def page() -> Response:
-    html = (_HERE / "index.html").read_text(encoding="utf-8").replace("{plotly}", _plotly_version())
+def page(request: Request) -> Response:
+    # Told that it needs a key, the page asks for one without first being refused.
+    needs_key = "true" if request.app.state.settings.api_keys else "false"
+    template = (_HERE / "index.html").read_text(encoding="utf-8")
+    html = template.format(plotly=_plotly_version(), needs_key=needs_key)
     headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "no-referrer"}
     return HTMLResponse(html, headers={"Cache-Control": "no-cache", **headers})
 

@@ -1,0 +1,47 @@
+// Asks the service for what a view needs, and shows the answer: charts, figures and animation.
+
+import { Animation } from "./animation.js";
+import { callForJson, trajectoryPath } from "./api.js";
+import { Chart } from "./chart.js";
+import { find } from "./dom.js";
+import { TIME } from "./quantities.js";
+import { readout } from "./readout.js";
+import { isUndersampled, readRuns } from "./runs.js";
+import { offerRequests } from "./share.js";
+
+const UNDERSAMPLED = "The times are too far apart for this motion, so the curve misleads. Raise points or lower t_end.";
+
+const [upperChart, lowerChart] = [new Chart("#upper"), new Chart("#lower")];
+const cursor = find("#cursor");
+let againstTime = false;
+
+const animation = new Animation((time) => {
+  const pixel = againstTime ? upperChart.pixelAt(time) : null;
+  cursor.hidden = pixel === null;
+  cursor.style.transform = `translateX(${pixel}px)`;
+});
+
+/** Fetches the answer, and returns the function that shows it. */
+export async function answer(setup, view, signal) {
+  const bodies = view.bodies(setup);
+  offerRequests(setup, bodies);
+  const path = trajectoryPath(setup.card.system);
+  const replies = await Promise.all(bodies.map((body) => callForJson(path, { body, signal })));
+  return () => {
+    const runs = replies.flatMap(readRuns);
+    const { upper, lower, colours } = view.present(setup, runs);
+    const misleading = runs.some((run) => isUndersampled(run, setup.card));
+    againstTime = upper.x.title === TIME;
+    markOutdated("");
+    find("#readout").replaceChildren(...readout(setup, replies));
+    upperChart.draw({ ...upper, caption: misleading ? UNDERSAMPLED : "" });
+    lowerChart.draw(lower);
+    animation.show(setup, bodies, runs, colours);
+  };
+}
+
+/** Dims the last answer, which no longer matches the controls, and says why. An empty reason undoes it. */
+export function markOutdated(reason) {
+  find("#bench").classList.toggle("outdated", Boolean(reason));
+  Object.assign(find("#outdated"), { hidden: !reason, textContent: reason });
+}

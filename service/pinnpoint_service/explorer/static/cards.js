@@ -1,0 +1,61 @@
+// Model cards: fetched from the service, and read for what the controls may offer.
+
+import { callForJson } from "./api.js";
+
+const OPENING_SPAN_S = 10;
+const SMOOTH_POINTS = 500;
+
+/** The newest version of every model, a system's default ahead of its others. */
+export const fetchCatalog = async (signal) => (await callForJson("v1/models", { signal })).models;
+
+/** The card of `name` or `name@version`. */
+export async function fetchCard(catalog, reference, signal) {
+  const known = catalog.find((card) => [card.name, `${card.name}@${card.version}`].includes(reference));
+  return known ?? callForJson(`v1/models/${encodeURIComponent(reference)}`, { signal });
+}
+
+/** Every way to name a model of `system`: the names, then each earlier version. */
+export function references(catalog, system) {
+  const cards = catalog.filter((card) => card.system === system);
+  const earlier = cards.flatMap((card) => card.versions.slice(1).map((version) => `${card.name}@${version}`));
+  return [...cards.map((card) => card.name), ...earlier];
+}
+
+export const positions = (card) => card.outputs.filter((output) => output.default);
+
+/** In the order of the positions. */
+export const velocities = (card) => card.outputs.filter((output) => !output.default);
+
+/** Each parameter, with the default, slider span and bounds that suit all of `cards` at once. */
+export function sharedParameters(cards) {
+  return cards[0].domain.parameters.map((first, index) => {
+    const all = cards.map((card) => card.domain.parameters[index]);
+    const absolute = all.filter((parameter) => !parameter.relative_to);
+    const low = Math.max(...absolute.map((parameter) => parameter.low ?? -Infinity));
+    const high = Math.min(...absolute.map((parameter) => parameter.high ?? Infinity));
+    const start = Math.max(...all.map((parameter) => parameter.typical[0]));
+    const stop = Math.min(...all.map((parameter) => parameter.typical[1]));
+    const covered = all.find((parameter) => low <= parameter.default && parameter.default <= high);
+    return {
+      ...first,
+      low,
+      high,
+      default: (covered ?? first).default,
+      fixed: all.some((parameter) => parameter.fixed),
+      typical: start < stop ? [start, stop] : first.typical,
+    };
+  });
+}
+
+/** The last time and the number of times, described as parameters are. */
+export function timeFields(cards) {
+  const { t_end: usual, points } = cards[0].domain.times;
+  const high = Math.min(...cards.map((card) => card.domain.times.t_max ?? Infinity));
+  // A request's default span can be under one swing, so the page opens wider where the model allows.
+  const span = Math.min(Math.max(usual, OPENING_SPAN_S), 10 * usual, high);
+  const widest = Math.min(6 * span, high);
+  return [
+    { name: "t_end", summary: "last time", unit: "s", default: span, high, typical: [widest / 60, widest] },
+    { name: "points", summary: "number of times", unit: "", default: Math.max(points, SMOOTH_POINTS) },
+  ];
+}

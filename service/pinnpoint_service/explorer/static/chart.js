@@ -1,0 +1,94 @@
+// Draws a figure with Plotly. This is the only module that knows the library.
+//
+// A figure is `{ title, caption, x, y, curves, legend }`. An axis is `{ title, type, range }`. A curve
+// is `{ name, x, y, colour, dash, width, marker, bar }`, and is in the legend unless `unlisted`.
+
+import { element, find, setText, swatch } from "./dom.js";
+import { theme } from "./theme.js";
+
+// Fixed margins and a legend in HTML spare Plotly the measuring that would dominate a redraw.
+const MARGIN = { l: 58, r: 14, t: 10, b: 42, autoexpand: false };
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  showTips: false,
+  modeBarButtons: [["toImage", "resetScale2d"]],
+  toImageButtonOptions: { filename: "pinnpoint", scale: 2 },
+};
+const touch = matchMedia("(pointer: coarse)");
+
+/** Plotly reads tags and links in its labels. */
+const plain = (text = "") => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+
+function trace({ name, x, y, colour, dash = "solid", width = 2, marker, bar }) {
+  const shared = { name: plain(name), x, y, hoverlabel: { namelength: -1 } };
+  if (bar) return { ...shared, type: "bar", x: x.map(plain), marker: { color: colour } };
+  if (marker) return { ...shared, mode: "markers", marker: { color: colour, ...marker } };
+  return { ...shared, mode: "lines", line: { color: colour, dash, width } };
+}
+
+function axis({ title, ...rest }) {
+  return {
+    title: { text: plain(title) },
+    gridcolor: theme.grid,
+    zerolinecolor: theme.line,
+    exponentformat: "e",
+    ...(rest.type === "log" && { minorloglabels: "complete", nticks: 6 }),
+    ...rest,
+  };
+}
+
+export class Chart {
+  #figure = null;
+
+  constructor(selector) {
+    this.panel = find(selector);
+    this.plot = find(".plot", this.panel);
+    new ResizeObserver(() => this.#render()).observe(this.plot);
+  }
+
+  /** Without a figure, the panel is hidden. */
+  draw(figure) {
+    this.#figure = figure;
+    this.panel.hidden = !figure;
+    if (!figure) return;
+    const heading = find("h2", this.panel);
+    if (heading) setText(heading, figure.title);
+    setText(find(".caption", this.panel), figure.caption ?? "");
+    const entries = figure.legend ?? figure.curves.filter((curve) => !curve.unlisted);
+    const item = ({ name, colour, dash, marker, bar }) =>
+      element("li", {}, swatch(colour, marker || bar ? "point" : dash), name);
+    find(".legend", this.panel).replaceChildren(...entries.map(item));
+    this.#render();
+  }
+
+  /** Where `value` lies along the x axis, in pixels from the left, or null if it is out of view. */
+  pixelAt(value) {
+    const { xaxis, width } = this.plot.layout ?? {};
+    const share = xaxis && (value - xaxis.range[0]) / (xaxis.range[1] - xaxis.range[0]);
+    return share >= 0 && share <= 1 ? MARGIN.l + share * (width - MARGIN.l - MARGIN.r) : null;
+  }
+
+  #render() {
+    const { clientWidth: width, clientHeight: height } = this.plot;
+    if (!this.#figure || !width) return;
+    const { x, y, curves } = this.#figure;
+    const layout = {
+      width,
+      height,
+      margin: MARGIN,
+      showlegend: false,
+      paper_bgcolor: theme.panel,
+      plot_bgcolor: theme.panel,
+      font: { family: theme.font, color: theme.muted, size: 12 },
+      modebar: { bgcolor: theme.panel, color: theme.muted, activecolor: theme.ink },
+      // A finger on the chart should scroll the page.
+      dragmode: touch.matches ? false : "zoom",
+      // A zoom outlasts slider moves, until the axes come to mean something else.
+      uirevision: `${x.title} ${y.title} ${x.range}`,
+      xaxis: axis(x),
+      yaxis: axis(y),
+    };
+    Plotly.react(this.plot, curves.map(trace), layout, { ...CONFIG, displayModeBar: !touch.matches && "hover" });
+  }
+}

@@ -1,0 +1,142 @@
+// Holds the state, and turns each change of it into new controls, a new request, or both.
+
+import { about } from "./about.js";
+import { readAddress, writeAddress } from "./address.js";
+import { ServiceError } from "./api.js";
+import { answer, markOutdated } from "./bench.js";
+import { fetchCatalog } from "./cards.js";
+import { buildControls } from "./controls.js";
+import { find, keepingFocus, radios, setText } from "./dom.js";
+import { showFieldError } from "./field.js";
+import { apiKey, askForKey, needsKey } from "./key.js";
+import { Latest } from "./latest.js";
+import { Setup } from "./setup.js";
+import { onThemeChange } from "./theme.js";
+import { compare } from "./view-compare.js";
+import { sweep } from "./view-sweep.js";
+import { timings } from "./view-timings.js";
+import { trajectory } from "./view-trajectory.js";
+
+const VIEWS = [trajectory, sweep, compare, timings];
+/** Settings that lose their meaning when another changes. */
+const DEPENDENTS = new Map([["model", ["_from", "_to"]], ["_sweep", ["_from", "_to"]]]);
+
+const latest = new Latest(fail);
+let state = readAddress();
+/** What the controls were built from. It is null while they are out of date. */
+let setup = null;
+
+const currentView = () => VIEWS.find(({ id }) => id === state.get("_view")) ?? trajectory;
+
+function store(name, text) {
+  if (text) state.set(name, text);
+  else state.delete(name);
+  writeAddress(state);
+}
+
+const actions = {
+  set(name, text) {
+    store(name, text);
+    setText(find("#notice"), "");
+    if (setup) latest.soon(fetchAnswer);
+  },
+  choose(changes) {
+    for (const [name, text] of Object.entries(changes)) {
+      store(name, text);
+      DEPENDENTS.get(name)?.forEach((dependent) => state.delete(dependent));
+    }
+    rebuild({ chosen: true });
+  },
+  open(model) {
+    state = new Map([...state].filter(([name]) => ["_view", "verify"].includes(name)));
+    actions.choose({ model });
+  },
+};
+
+async function fetchAnswer(signal) {
+  const show = await answer(setup.frozen(), currentView(), signal);
+  return () => {
+    report(null);
+    show();
+  };
+}
+
+/**
+ * Reads the cards again, since models come and go, and builds the view. If the user has `chosen`
+ * models that do not cover a value, it goes back to its default. A value in a link is sent as it is.
+ */
+function rebuild({ chosen = false } = {}) {
+  const view = currentView();
+  setup = null;
+  const tabs = radios("view", VIEWS, view.id, (id) => actions.choose({ _view: id }));
+  keepingFocus(() => find("#views").replaceChildren(...tabs));
+  latest.now(async (signal) => {
+    if (view === timings) {
+      const show = await timings.load(signal);
+      return () => {
+        reveal(view);
+        show();
+      };
+    }
+    const loaded = await Setup.load(state, await fetchCatalog(signal), view.comparing, signal);
+    return () => {
+      setup = loaded;
+      if (!state.get("model")) state.set("model", setup.models[0]);
+      const notices = [
+        [setup.dropUnknown(), `Left out, as ${setup.card.system} has no such field`],
+        [chosen ? setup.dropUncovered() : [], "Back at the default, to suit the model"],
+      ].filter(([names]) => names.length);
+      setText(find("#notice"), notices.map(([names, why]) => `${why}: ${names.join(", ")}.`).join(" "));
+      reveal(view);
+      keepingFocus(() => buildControls(setup, view, actions));
+      find("#about").replaceChildren(...[...new Set(setup.cards)].map(about));
+      latest.now(fetchAnswer);
+    };
+  });
+}
+
+function reveal(view) {
+  report(null);
+  find("#main").hidden = find("#views").hidden = false;
+  find("#bench").hidden = view === timings;
+  find("#timings").hidden = view !== timings;
+}
+
+/** Shows an error beside its control, or else at the top of the page. Null clears both. */
+function report(error) {
+  const beside = showFieldError(setup && error?.field, error?.message);
+  find("#problem").hidden = !error || beside;
+  setText(find("#problem p"), error && !beside ? error.message : "");
+  return beside;
+}
+
+async function signIn() {
+  find("#main").hidden = find("#views").hidden = true;
+  await askForKey();
+  rebuild();
+}
+
+function fail(error) {
+  if (error.status === 401 && needsKey) return signIn();
+  const beside = report(error);
+  markOutdated(beside ? "Not redrawn: see the message beside the control." : "Not redrawn.");
+  // Trying again cannot bring back a model that a link names and the service lacks.
+  const lost = error.status === 404;
+  find("#retry").textContent = lost ? "Open the default model" : "Try again";
+  find("#retry").onclick = () => (lost ? actions.open("") : rebuild());
+  if (!(error instanceof ServiceError)) reportError(error);
+}
+
+find("#reset").onclick = () => {
+  state = new Map([...state].filter(([name]) => ["model", "_view", "_other", "_sweep"].includes(name)));
+  actions.choose({ model: state.get("model") });
+};
+find("#reload").onclick = () => rebuild();
+onThemeChange(() => find("#main").hidden || rebuild());
+addEventListener("hashchange", () => {
+  state = readAddress();
+  if (find("#key-form").hidden) rebuild();
+});
+
+if (needsKey && !apiKey()) signIn();
+else rebuild();

@@ -1,0 +1,73 @@
+// Joins the state to the model cards: which models are in play, and what is asked of them.
+
+import { ServiceError } from "./api.js";
+import { fetchCard, references, sharedParameters, timeFields } from "./cards.js";
+import { numberOrText } from "./format.js";
+
+export class Setup {
+  /** `models` are the references that the requests name, and `cards` their cards. */
+  constructor(state, catalog, models, cards) {
+    Object.assign(this, { state, catalog, models, cards });
+    this.card = cards[0];
+    this.parameters = sharedParameters(cards);
+    this.times = timeFields(cards);
+    this.fields = [...this.parameters, ...this.times];
+  }
+
+  static async load(state, catalog, comparing, signal) {
+    if (!catalog.length) throw new ServiceError("The service has no models. Train one with pinnpoint train.");
+    const models = [state.get("model") || catalog[0].name];
+    const cards = [await fetchCard(catalog, models[0], signal)];
+    if (comparing) {
+      const others = references(catalog, cards[0].system).filter((other) => other !== models[0]);
+      models.push(state.get("_other") || (others[0] ?? models[0]));
+      cards.push(await fetchCard(catalog, models[1], signal));
+      if (cards[1].system !== cards[0].system) {
+        throw new ServiceError(`${models[1]} is not a model of ${cards[0].system}.`, 404, "model");
+      }
+    }
+    return new Setup(state, catalog, models, cards);
+  }
+
+  /** A copy that later changes of the state leave alone, so a reply is drawn with what asked for it. */
+  frozen() {
+    return new Setup(new Map(this.state), this.catalog, this.models, this.cards);
+  }
+
+  get verify() {
+    return this.state.get("verify") === "true";
+  }
+
+  /** What the user set under `name`, or else `fallback`. */
+  value(name, fallback) {
+    return this.state.has(name) ? numberOrText(this.state.get(name)) : fallback;
+  }
+
+  /** The request to one of the models. The animation and the checks need every output. */
+  body(index = 0) {
+    const sent = this.fields.filter((field) => !field.fixed || this.state.has(field.name));
+    return {
+      model: this.models[index],
+      ...Object.fromEntries(sent.map(({ name, default: usual }) => [name, this.value(name, usual)])),
+      outputs: this.card.outputs.map((output) => output.name),
+      ...(this.state.has("tolerance") && { tolerance: this.value("tolerance") }),
+      ...(this.verify && { verify: true }),
+    };
+  }
+
+  /** Takes out of the state whatever is no field of this system, and returns the names. */
+  dropUnknown() {
+    const known = ["model", "verify", "tolerance", ...this.fields.map((field) => field.name)];
+    const unknown = [...this.state.keys()].filter((name) => !name.startsWith("_") && !known.includes(name));
+    unknown.forEach((name) => this.state.delete(name));
+    return unknown;
+  }
+
+  /** Takes out of the state the values that these models do not cover, and returns their names. */
+  dropUncovered() {
+    const outside = ({ name, low, high }) => this.value(name) < low || this.value(name) > high;
+    const names = this.fields.filter(outside).map((field) => field.name);
+    names.forEach((name) => this.state.delete(name));
+    return names;
+  }
+}

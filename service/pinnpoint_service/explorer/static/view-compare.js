@@ -1,0 +1,41 @@
+// Two models of one system, given the same request.
+
+import { differenceFigure, estimateLine, overlay } from "./cross-check.js";
+import { axes, axisTitle, chosenQuantities, curves, TIME } from "./quantities.js";
+import { gaps } from "./runs.js";
+import { seriesColour, theme } from "./theme.js";
+
+const STROKES = [{ width: 3.5 }, { width: 2, dash: "dash" }];
+
+export const compare = {
+  id: "compare",
+  label: "Compare",
+  comparing: true,
+
+  bodies: (setup) => setup.models.map((_, index) => setup.body(index)),
+
+  present(setup, runs) {
+    const { chosen } = chosenQuantities(setup, true);
+    const [output] = chosen.y;
+    const colours = runs.map((_, index) => seriesColour(index));
+    const style = (index) => ({ name: setup.models[index], colour: colours[index] });
+    const drawn = runs.flatMap((run, i) => curves(chosen, run.t, run, () => ({ ...style(i), ...STROKES[i] })));
+    const upper = { ...axes(chosen), curves: [...drawn, ...overlay(chosen, runs[0])] };
+    if (setup.verify) {
+      const differences = runs.flatMap((run, index) => [
+        { ...style(index), x: run.t, y: run.check.difference(output.name), width: 1.5 },
+        estimateLine(run, "its estimate", colours[index]),
+      ]);
+      return { upper, lower: differenceFigure(differences), colours };
+    }
+    const gap = gaps(...runs.map((run) => run.values(output.name)));
+    const lower = {
+      title: "Difference between the two",
+      caption: "Cross-check with odeint to see which is nearer the solution.",
+      x: { title: TIME },
+      y: { title: axisTitle([output]), type: "log" },
+      curves: [{ name: "difference", x: runs[0].t, y: gap, colour: theme.ink, width: 1.5, unlisted: true }],
+    };
+    return { upper, lower, colours };
+  },
+};

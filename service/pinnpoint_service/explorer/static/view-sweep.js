@@ -1,0 +1,99 @@
+// One parameter across a span, as the rows of one request.
+
+import { ServiceError } from "./api.js";
+import { group } from "./controls.js";
+import { overlay, RELATIVE_ERROR } from "./cross-check.js";
+import { selectField } from "./field.js";
+import { rounded, withUnit } from "./format.js";
+import { axes, chosenQuantities, curves } from "./quantities.js";
+import { rampColour, seriesColour, theme } from "./theme.js";
+
+const MOST_CURVES = 50;
+const MOST_LISTED = 7;
+
+const free = (setup) => setup.parameters.filter((parameter) => !parameter.fixed);
+
+function swept(setup) {
+  return free(setup).find(({ name }) => name === setup.state.get("_sweep")) ?? free(setup)[0];
+}
+
+/** The span opens on the half of the typical one that is nearest the default. */
+function spanFields({ name, unit, default: usual, typical: [start, stop] }) {
+  const halfway = (end) => rounded((usual + end) / 2, 12);
+  return [
+    { name: "_from", summary: "from", unit, default: halfway(start) },
+    { name: "_to", summary: "to", unit, default: halfway(stop), blamedAs: name },
+    { name: "_count", summary: "curves", unit: "", default: 7 },
+  ];
+}
+
+function sweptValues(setup) {
+  const [from, to, count] = spanFields(swept(setup)).map(({ name, default: usual, blamedAs = name }) => {
+    const value = setup.value(name, usual);
+    if (typeof value !== "number") throw new ServiceError(`${value} is not a number.`, 422, blamedAs);
+    return value;
+  });
+  if (!(Number.isInteger(count) && count >= 2 && count <= MOST_CURVES)) {
+    throw new ServiceError(`Give a whole number from 2 to ${MOST_CURVES}.`, 422, "_count");
+  }
+  const between = (i) => rounded((from * (count - 1 - i) + to * i) / (count - 1), 12);
+  return [from, ...Array.from({ length: count - 2 }, (_, i) => between(i + 1)), to];
+}
+
+function errorFigure(parameter, values, runs) {
+  const points = (name, colour, symbol, rows, error) => ({
+    name,
+    colour,
+    marker: { symbol, size: 9 },
+    x: rows.map((run) => values[runs.indexOf(run)]),
+    y: rows.map(error),
+  });
+  const estimate = (run) => run.estimate;
+  const series = [
+    points("estimate", seriesColour(0), "circle", runs.filter((run) => !run.byOdeint), estimate),
+    points("estimate, solved by odeint", theme.warning, "square", runs.filter((run) => run.byOdeint), estimate),
+    points("difference from odeint", theme.ink, "diamond", runs.filter((run) => run.check), (run) => run.check.worst),
+  ];
+  return {
+    title: "Error across the sweep",
+    x: { title: withUnit(parameter.name, parameter.unit) },
+    y: RELATIVE_ERROR,
+    curves: series.filter(({ x }) => x.length),
+  };
+}
+
+export const sweep = {
+  id: "sweep",
+  label: "Sweep",
+  swept,
+
+  controls(setup, number, actions) {
+    const parameter = swept(setup);
+    if (!parameter) return [];
+    const options = free(setup).map(({ name, summary }) => [name, summary ? `${name}: ${summary}` : name]);
+    const choose = (name) => actions.choose({ _sweep: name });
+    const picker = selectField("_sweep", "Vary", options, parameter.name, choose);
+    return [group("Sweep", picker, ...spanFields(parameter).map(number))];
+  },
+
+  bodies(setup) {
+    if (!swept(setup)) throw new ServiceError(`${setup.models[0]} fixes every parameter, so none can be swept.`);
+    return [{ ...setup.body(), [swept(setup).name]: sweptValues(setup) }];
+  },
+
+  present(setup, runs) {
+    const [parameter, values] = [swept(setup), sweptValues(setup)];
+    const { chosen } = chosenQuantities(setup, true);
+    const colours = runs.map((_, row) => rampColour(row / (runs.length - 1)));
+    const listed = Math.min(MOST_LISTED, runs.length);
+    const inLegend = Array.from({ length: listed }, (_, i) => Math.round((i * (runs.length - 1)) / (listed - 1)));
+    const drawn = runs.flatMap((run, row) => {
+      const value = rounded(values[row]);
+      const name = row ? String(value) : `${withUnit(parameter.name, parameter.unit)} = ${value}`;
+      return curves(chosen, run.t, run, () => ({ name, colour: colours[row], unlisted: !inLegend.includes(row) }));
+    });
+    const solved = runs.flatMap((run) => overlay(chosen, run)).map((curve, i) => ({ ...curve, unlisted: i > 0 }));
+    const upper = { ...axes(chosen), curves: [...drawn, ...solved] };
+    return { upper, lower: errorFigure(parameter, values, runs), colours };
+  },
+};

@@ -1,0 +1,92 @@
+// The service's timing log, as figures, charts and a table.
+
+import { callForJson } from "./api.js";
+import { Chart } from "./chart.js";
+import { element, find } from "./dom.js";
+import { count, duration, rounded, scientific } from "./format.js";
+import { tile } from "./readout.js";
+import { seriesColour } from "./theme.js";
+
+const RECENT = 1000;
+const MILLISECONDS = { title: "ms", type: "log" };
+const COLUMNS = [
+  ["Requests", (model) => count(model.requests)],
+  ["Failed", (model) => count(model.failed)],
+  ["Rows", (model) => count(model.rows)],
+  ["Rows by odeint", (model) => count(model.solved_by_odeint)],
+  ["Median request", ({ total_ms: total }) => total && duration(total.p50)],
+  ["Median network", ({ surrogate_ms: network }) => network && duration(network.p50)],
+  ["Against odeint", ({ verified }) => verified?.speedup && `${count(rounded(verified.speedup, 2))}× as fast`],
+  ["Worst difference", ({ verified }) => verified?.max_rel_error != null && scientific(verified.max_rel_error)],
+];
+
+const [recentChart, percentileChart] = [new Chart("#recent"), new Chart("#percentiles")];
+
+function tiles({ requests, statuses, dropped, models }) {
+  const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+  const total = (field) => count(sum(models.map((model) => model[field])));
+  const failed = sum(Object.entries(statuses).map(([status, number]) => (status >= 400 ? number : 0)));
+  return [
+    tile("Requests", [count(requests)], "from every client"),
+    tile("Rows answered", [total("rows")], `${total("solved_by_odeint")} of them by odeint`),
+    tile("Refused or failed", [count(failed)], "status 400 or more"),
+    tile("Records lost", [count(dropped)], "never reached the log", dropped > 0),
+  ];
+}
+
+function recentFigure(records, names) {
+  const curves = names.map((name, index) => {
+    const own = records.filter((record) => record.model === name && record.status < 400);
+    const [x, y] = [own.map((record) => new Date(record.at)), own.map((record) => record.total_ms)];
+    return { name, x, y, colour: seriesColour(index), marker: { size: 5, opacity: 0.7 } };
+  });
+  return {
+    title: "Recent requests",
+    caption: `Time inside the service, for those answered among the last ${count(records.length)}.`,
+    x: { title: "local time", type: "date" },
+    y: MILLISECONDS,
+    curves: curves.filter(({ x }) => x.length),
+  };
+}
+
+function percentileFigure(models) {
+  const x = ["median", "90%", "99%", "slowest"];
+  const curve = ({ model: name, total_ms: total }, index) =>
+    total && { name, x, y: [total.p50, total.p90, total.p99, total.max], colour: seriesColour(index), bar: true };
+  return {
+    title: "Percentiles",
+    caption: "Time inside the service, over the whole log.",
+    x: { title: "", type: "category" },
+    y: MILLISECONDS,
+    curves: models.map(curve).filter(Boolean),
+  };
+}
+
+function table(models) {
+  const heading = (scope) => (text) => element("th", { scope }, text);
+  const row = (model) =>
+    element("tr", {}, heading("row")(model.model), ...COLUMNS.map(([, read]) => element("td", {}, read(model) || "–")));
+  const titles = ["Model", ...COLUMNS.map(([title]) => title)];
+  const head = element("thead", {}, element("tr", {}, ...titles.map(heading("col"))));
+  return element("table", {}, head, element("tbody", {}, ...models.map(row)));
+}
+
+export const timings = {
+  id: "timings",
+  label: "Timings",
+
+  /** Fetches the log, and returns the function that shows it. */
+  async load(signal) {
+    const paths = ["v1/timings/summary", `v1/timings?limit=${RECENT}`];
+    const [summary, page] = await Promise.all(paths.map((path) => callForJson(path, { signal })));
+    const { models } = summary;
+    const answered = models.some((model) => model.total_ms);
+    const nothing = element("p", { className: "note" }, "The log is empty until a trajectory is asked for.");
+    return () => {
+      find("#timings .tiles").replaceChildren(...tiles(summary));
+      recentChart.draw(answered && recentFigure(page.timings, models.map(({ model }) => model)));
+      percentileChart.draw(answered && percentileFigure(models));
+      find("#by-model").replaceChildren(models.length ? table(models) : nothing);
+    };
+  },
+};
