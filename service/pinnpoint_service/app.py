@@ -1,0 +1,86 @@
+"""Puts the service together."""
+
+import functools
+from typing import NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from pinnpoint import Catalog, RequestError
+from pinnpoint.errors import suggest
+from pinnpoint.systems import load_systems
+from pinnpoint_service import explorer, model_cards, openapi, probes, trajectory
+from pinnpoint_service.front import PROTOCOLS, Endpoint, Front
+from pinnpoint_service.gateway import Gateway
+from pinnpoint_service.lifecycle import Lifecycle
+from pinnpoint_service.logs import AccessLog
+from pinnpoint_service.metrics import Metrics
+from pinnpoint_service.problems import Problem, documented
+from pinnpoint_service.settings import Settings, read_settings
+from pinnpoint_service.timing_log import TimingLog
+from pinnpoint_service.timing_log import routes as timings
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or read_settings()
+    catalog = Catalog(settings.models, load_systems(settings.systems), settings.device)
+    gateway = Gateway(catalog, settings)
+    timing_log = TimingLog(settings.database, settings.retention_days, settings.timing_buffer)
+    metrics, access_log = Metrics(catalog, timing_log, gateway.lanes), AccessLog(settings)
+    lifecycle = Lifecycle(settings, gateway, timing_log, metrics, access_log)
+
+    app = FastAPIOffline(
+        docs_url=None,
+        redoc_url=None,
+        static_url=f"/{openapi.ASSETS}",
+        lifespan=lifecycle.running,
+        # A redirect names the path as the service sees it, which is wrong behind a proxy's prefix.
+        redirect_slashes=False,
+        exception_handlers={HTTPException: _leave_to_front, RequestValidationError: _leave_to_front},
+    )
+    app.state.settings, app.state.gateway, app.state.lifecycle = settings, gateway, lifecycle
+    app.state.timing_log, app.state.metrics = timing_log, metrics
+    app.openapi = openapi.Document(app, catalog, needs_key=bool(settings.api_keys))  # type: ignore[method-assign]
+    # FastAPI's own route would write the document on the event loop.
+    app.router.routes[:] = [route for route in app.routes if getattr(route, "name", "") != "openapi"]
+
+    app.add_route(
+        "/v1/{system}/trajectory", _no_such_system, methods=["GET", "POST"], include_in_schema=False
+    )
+    app.include_router(model_cards.router)
+    app.include_router(timings.router, responses=documented(422, 503))
+    for module in (probes, *PROTOCOLS, openapi, explorer):
+        app.include_router(module.router)
+
+    direct: dict[str, Endpoint] = {
+        trajectory.path_of(system): functools.partial(trajectory.answer, gateway, system)
+        for system in catalog.systems.values()
+    }
+    app.add_middleware(Front, settings, direct, timing_log, metrics, access_log)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
+    return app
+
+
+async def _leave_to_front(_request: Request, error: Exception) -> NoReturn:
+    """Takes the place of FastAPI's handlers, so that every refusal is worded in one place."""
+    raise error
+
+
+async def _no_such_system(request: Request) -> NoReturn:
+    """The systems that do exist are answered ahead of the router."""
+    if request.method == "HEAD":
+        raise HTTPException(405, headers={"Allow": "GET, POST"})
+    name, known = request.path_params["system"], request.app.state.gateway.catalog.systems
+    raise Problem.of(
+        404, RequestError("system", "does not exist", suggest(name, known), name), "unknown_system"
+    )

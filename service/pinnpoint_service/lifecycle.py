@@ -1,0 +1,108 @@
+"""One worker's life: it warms the models, follows the models folder, and drains."""
+
+import asyncio
+import contextlib
+import gc
+import importlib
+import logging
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable
+from types import FrameType
+
+from pinnpoint_service.gateway import Gateway
+from pinnpoint_service.logs import AccessLog
+from pinnpoint_service.metrics import Metrics
+from pinnpoint_service.settings import Settings
+from pinnpoint_service.timing_log import TimingLog
+
+_log = logging.getLogger(__name__)
+_FLUSH_SECONDS = 0.1
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        settings: Settings,
+        gateway: Gateway,
+        timing_log: TimingLog,
+        metrics: Metrics,
+        access_log: AccessLog,
+    ) -> None:
+        self._settings, self._gateway, self._catalog = settings, gateway, gateway.catalog
+        self._timing_log, self._metrics, self._access_log = timing_log, metrics, access_log
+        self._draining = False
+        self._stopped = threading.Event()
+
+    def why_not_ready(self) -> str | None:
+        """The database is left out on purpose: records wait for it, and answers do not."""
+        if self._draining:
+            return "The service is shutting down."
+        if not self._catalog.versions:
+            return "No model can be used. /v1/models says why."
+        return None
+
+    @contextlib.asynccontextmanager
+    async def running(self, _app: object) -> AsyncIterator[None]:
+        """The server takes requests only once this has yielded, and resumes it after the last reply."""
+        self._timing_log.start()
+        self._catalog.refresh(warm=True)
+        # Otherwise the first cross-check would wait for SciPy, and count that as odeint's time.
+        importlib.import_module("pinnpoint.reference")
+        # A full collection would walk the million objects of Numba and PyTorch, and stall every request.
+        gc.collect()
+        gc.freeze()
+        self._notice_signals()
+        self._repeat(self._refresh, self._settings.refresh_seconds)
+        self._repeat(self._metrics.sample, _FLUSH_SECONDS)
+        writer = self._repeat(self._access_log.flush, _FLUSH_SECONDS)
+        _log.info("Ready, with %s. New versions are read from %s.", self._serving(), self._catalog.folder)
+        try:
+            yield
+        finally:
+            self._stopped.set()
+            self._gateway.close()
+            await asyncio.to_thread(self._timing_log.close)
+            writer.join()
+            self._access_log.flush()
+            _log.info("Stopped.")
+
+    def _refresh(self) -> None:
+        """Polls, because file notifications do not cross a network volume."""
+        before = self._serving()
+        if self._catalog.refresh(warm=True) and self._serving() != before:
+            _log.info("Now serving %s.", self._serving())
+
+    def _serving(self) -> str:
+        return ", ".join(model.reference for model in self._catalog.newest()) or "no model"
+
+    def _repeat(self, work: Callable[[], None], seconds: float) -> threading.Thread:
+        def loop() -> None:
+            failing = False
+            while not self._stopped.wait(seconds):
+                try:
+                    work()
+                    failing = False
+                except Exception:
+                    if not failing:
+                        _log.exception("%s failed, and will be tried again.", work.__qualname__)
+                    failing = True
+
+        thread = threading.Thread(target=loop, name=work.__qualname__, daemon=True)
+        thread.start()
+        return thread
+
+    def _notice_signals(self) -> None:
+        """ASGI has no message for the start of a drain, so this listens in on the server's own handler."""
+        if threading.current_thread() is not threading.main_thread():
+            return
+        for number in (signal.SIGTERM, signal.SIGINT):
+            if callable(server_handler := signal.getsignal(number)):
+
+                def handler(
+                    number: int, frame: FrameType | None, pass_on: Callable[..., object] = server_handler
+                ) -> None:
+                    self._draining = True
+                    pass_on(number, frame)
+
+                signal.signal(number, handler)

@@ -1,0 +1,97 @@
+"""Prometheus metrics. With several workers, each writes to a file and any of them reads all."""
+
+import functools
+import os
+from collections.abc import Iterable
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from pinnpoint import Catalog
+from pinnpoint_service.exchange import Exchange
+from pinnpoint_service.lanes import Lane
+from pinnpoint_service.timing_log import TimingLog
+
+_SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
+
+
+class Metrics:
+    """Labels come from routes and models, never from a caller, so their number is bounded."""
+
+    def __init__(self, catalog: Catalog, timing_log: TimingLog, lanes: Iterable[Lane]) -> None:
+        self._timing_log, self._lanes = timing_log, lanes
+        self._registry = CollectorRegistry()
+        own: CollectorRegistry | None = self._registry
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+            own = None
+        self._registry.register(_Models(catalog))
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"pinnpoint_{name}", meaning, labels, registry=own)
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"pinnpoint_{name}", meaning, labels, registry=own, multiprocess_mode="livesum")
+
+        requests = counter("requests", "HTTP requests answered.", "route", "status")
+        seconds = Histogram(
+            "pinnpoint_request_seconds",
+            "From arrival to the last byte.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=own,
+        )
+        rows = counter("rows", "Rows answered.", "model", "version")
+        # Looking up a labelled series costs more than counting.
+        self._requests, self._seconds, self._rows = (
+            functools.cache(m.labels) for m in (requests, seconds, rows)
+        )
+        self._solved = counter("rows_solved_by_odeint", "Rows over the tolerance.", "model", "version")
+        self._present = gauge("lane_requests", "Requests that run or wait in a lane.", "lane")
+        self._buffered = gauge("timing_records_buffered", "Records that wait for the database.")
+        self._dropped = counter("timing_records_dropped", "Records lost.")
+        self._dropped_so_far = 0
+        gauge("workers", "Worker processes.").set(1)
+
+    def count(self, exchange: Exchange, route: str, seconds: float) -> None:
+        self._requests(route, exchange.status).inc()
+        self._seconds(route).observe(seconds)
+        if exchange.timings_ms and exchange.model and exchange.query:
+            self._rows(exchange.model.name, exchange.model.version).inc(exchange.query.rows)
+            if exchange.solved_by_odeint:
+                self._solved.labels(exchange.model.name, exchange.model.version).inc(
+                    exchange.solved_by_odeint
+                )
+
+    def sample(self) -> None:
+        """Copies this worker's levels to where a scrape of any worker finds them."""
+        for lane in self._lanes:
+            self._present.labels(lane.name).set(lane.present)
+        self._buffered.set(self._timing_log.buffered)
+        dropped = self._timing_log.dropped
+        self._dropped.inc(dropped - self._dropped_so_far)
+        self._dropped_so_far = dropped
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+class _Models(Collector):
+    """Every worker reads the same folder, so the one that is scraped speaks for all."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def collect(self) -> Iterable[Metric]:
+        newest = GaugeMetricFamily(
+            "pinnpoint_model", "Each name's newest version.", labels=["model", "version"]
+        )
+        for model in self._catalog.newest():
+            newest.add_metric([model.name, model.version], 1)
+        yield newest
+        skipped = len(self._catalog.problems)
+        yield GaugeMetricFamily(
+            "pinnpoint_versions_skipped", "Versions on disk that cannot be used.", skipped
+        )

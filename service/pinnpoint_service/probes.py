@@ -1,0 +1,48 @@
+"""What an orchestrator and Prometheus ask."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel, Field
+
+from pinnpoint_service.problems import ErrorReply, Problem, documented
+
+router = APIRouter(tags=["operations"])
+
+
+class Health(BaseModel):
+    status: str = Field(examples=["ok"])
+
+
+class Readiness(Health):
+    models: int = Field(description="How many names are served.", examples=[6])
+    timing_log: bool = Field(description="Whether its database is answering. Predictions do not need it.")
+
+
+@router.get("/health/live", operation_id="is_live")
+@router.head("/health/live", include_in_schema=False)
+async def is_live() -> Health:
+    """The process answers."""
+    return Health(status="ok")
+
+
+@router.get(
+    "/health/ready",
+    operation_id="is_ready",
+    responses={503: {"model": ErrorReply, "description": "Shutting down, or no model can be used."}},
+)
+@router.head("/health/ready", include_in_schema=False)
+async def is_ready(request: Request) -> Readiness:
+    """The newest version of every model is compiled, and the service is not shutting down."""
+    state = request.app.state
+    if reason := state.lifecycle.why_not_ready():
+        raise Problem(503, "not_ready", reason, {"Retry-After": "1"})
+    return Readiness(
+        status="ok", models=len(state.gateway.catalog.versions), timing_log=state.timing_log.available
+    )
+
+
+@router.get("/metrics", operation_id="get_metrics", response_class=PlainTextResponse, responses=documented())
+def get_metrics(request: Request) -> Response:
+    """Prometheus metrics, summed over all workers."""
+    return Response(request.app.state.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

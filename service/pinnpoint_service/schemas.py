@@ -1,0 +1,126 @@
+"""The types of a system's requests and replies. They only describe: `Model.read` does the checking."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from pinnpoint import Model, Parameter, System
+from pinnpoint.card import ParameterCard, describe
+from pinnpoint.formats import FORMATS
+
+_Numbers = float | Annotated[list[float], Field(min_length=1)]
+_Time = Annotated[float, Field(ge=0)]
+_PerRow = float | list[float]
+_Trajectory = list[float] | list[list[float]]
+_Fields = dict[str, tuple[Any, dict[str, Any]]]
+"""Each name's type, and its arguments to `Field`."""
+
+
+class RequestTimings(BaseModel):
+    surrogate: float = Field(description="The network.")
+    fallback: float | None = Field(None, description="odeint, for the rows over the tolerance.")
+    odeint: float | None = Field(None, description="The cross-check.")
+
+
+def request_type(system: System, models: list[Model]) -> type[BaseModel]:
+    """`models` are the system's, its default first. Ranges are those of the first."""
+    cards = {card.name: card for card in describe(models[0]).domain.parameters} if models else {}
+    t_end = models[0].reader.t_end if models else system.t_end
+    names = ", ".join(f"`{model.name}`" for model in models) or "none is trained yet"
+    outputs = ", ".join(f"`{name}` ({unit})" for name, unit in system.units.items())
+    fields = {
+        parameter.name: _optional(_Numbers, _explain(parameter, cards.get(parameter.name)))
+        for parameter in system.parameters
+    }
+    fields |= {
+        "t": _optional(
+            _Time | Annotated[list[_Time], Field(min_length=1)],
+            "Times in seconds, in any order. Leave out `t_end` and `points` with it.",
+        ),
+        "t_end": _optional(_Time, f"The end of an even grid from 0, in seconds. Default {t_end:g}."),
+        "points": _optional(int, f"The number of times on that grid. Default {system.points}.", ge=1),
+        "model": _optional(
+            str, f"`name` or `name@version`: {names}. Default `{system.name}`, at its newest."
+        ),
+        "outputs": _optional(
+            list[_one_of(system.outputs)],  # type: ignore[misc]
+            f"Which of {outputs} to return. By default, the positions.",
+            min_length=1,
+        ),
+        "verify": _optional(bool, "Also solve with odeint, and report the difference."),
+        "tolerance": _optional(
+            float, "The relative error above which odeint answers a row. By default, the model card's.", gt=0
+        ),
+        "gradient": _optional(
+            list[_one_of(system.defaults)],  # type: ignore[misc]
+            "Parameters and initial values to differentiate each output by.",
+        ),
+        "format": _optional(_one_of(FORMATS), "The reply's format. Without it, `Accept` decides."),
+    }
+    return _build(system, "Request", fields, ConfigDict(extra="forbid"))
+
+
+def reply_type(system: System) -> type[BaseModel]:
+    def by_output(kind: Any, meaning: str) -> _Fields:
+        return {
+            name: _optional(kind, meaning.format(name=name, unit=unit or "1"))
+            for name, unit in system.units.items()
+        }
+
+    derivatives = {name: _optional(_Trajectory, f"By {name}.") for name in system.defaults}
+    gradient = by_output(_build(system, "Derivatives", derivatives), "The derivatives of {name}.")
+    differences = _build(system, "Differences", by_output(_PerRow, "Each row's largest, in {name}."))
+    verification = {
+        "max_abs_error": _required(float, "The largest difference, over all outputs and rows."),
+        "max_rel_error": _required(float, "The same in the relative measure of `error_estimate`."),
+        "abs_error": _required(differences, "In each output's unit."),
+        "rel_error": _required(differences, "In the relative measure of `error_estimate`."),
+        **by_output(_Trajectory, "{name} from odeint, in {unit}."),
+    }
+    fields = {
+        "model": _required(str, "`name@version` that computed this reply."),
+        "rows": _required(int, "The number of rows."),
+        "t": _required(list[float], "Seconds, in the order asked for."),
+        **by_output(_Trajectory, "In {unit}. Rows × times if any parameter was a list, otherwise flat."),
+        "error_estimate": _required(_PerRow, "Each row's error, relative to the largest magnitude reached."),
+        "solved_by_odeint": _required(list[int], "The rows that were over the tolerance, counted from 0."),
+        "gradient": _optional(_build(system, "Gradient", gradient), "By output, then by parameter."),
+        "verification": _optional(_build(system, "Verification", verification), "With `verify`."),
+        "timings_ms": _required(RequestTimings, "Milliseconds."),
+    }
+    return _build(system, "Reply", fields)
+
+
+def _explain(parameter: Parameter, card: ParameterCard | None) -> str:
+    what = (parameter.summary or parameter.name) + (f", in {parameter.unit}" if parameter.unit else "")
+    if card is None:
+        return f"{what}. Default {parameter.default:g}."
+    if card.fixed:
+        return f"{what}. The default model fixes it at {card.default:g}."
+    ends = [f"{word} {end:g}" for word, end in (("from", card.low), ("up to", card.high)) if end is not None]
+    span = (" ".join(ends) or "any value") + (f" times {card.relative_to}" if card.relative_to else "")
+    return f"{what}: {span}. Default {card.default:g}. A list gives one row for each value."
+
+
+def _one_of(names: Any) -> Any:
+    return Literal[tuple(names)]
+
+
+def _required(kind: Any, description: str) -> tuple[Any, dict[str, Any]]:
+    return kind, {"description": description}
+
+
+def _optional(kind: Any, description: str, **rules: Any) -> tuple[Any, dict[str, Any]]:
+    # A factory keeps the default out of the schema. Clients would send it, and null is never a value.
+    return kind, {"default_factory": object, "description": description, **rules}
+
+
+def _build(system: System, role: str, fields: _Fields, config: ConfigDict | None = None) -> type[BaseModel]:
+    title = "".join(word[:1].upper() + word[1:] for word in re.split("[-_]", system.name)) + role
+    # Aliases, since a user may name a parameter `copy` or `json`, which a BaseModel already has.
+    definitions: dict[str, Any] = {
+        f"field_{index}": (kind, Field(alias=name, title=name, **arguments))
+        for index, (name, (kind, arguments)) in enumerate(fields.items())
+    }
+    return create_model(title, __config__=config, **definitions)
