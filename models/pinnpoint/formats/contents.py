@@ -8,7 +8,7 @@ from pinnpoint.prediction import Prediction
 
 def nested(prediction: Prediction) -> dict[str, Any]:
     """The reply as JSON lays it out. The arrays are the prediction's own."""
-    reply = {
+    reply: dict[str, Any] = {
         "model": prediction.model,
         "rows": prediction.rows,
         "t": prediction.t,

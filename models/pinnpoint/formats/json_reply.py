@@ -14,10 +14,7 @@ CHUNK_VALUES = 32_768
 
 
 def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
-    reply = contents.nested(prediction)
-    if prediction.rows * len(prediction.t) <= 1024:
-        return iter((dumps(reply),))
-    return chunks(reply)
+    return chunks(contents.nested(prediction), prediction.rows * len(prediction.t))
 
 
 def dumps(value: Any) -> bytes:
@@ -25,8 +22,12 @@ def dumps(value: Any) -> bytes:
     return orjson.dumps(value, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def chunks(value: Any) -> Iterator[bytes | memoryview]:
-    """Any tree of dicts, lists and arrays, in pieces of bounded size."""
+def chunks(value: Any, largest: int) -> Iterator[bytes | memoryview]:
+    """Any tree of dicts, lists and arrays, in pieces of bounded size. `largest` sizes its arrays."""
+    return iter((dumps(value),)) if largest <= 1024 else _gathered(value)
+
+
+def _gathered(value: Any) -> Iterator[bytes | memoryview]:
     pending = bytearray()
     for piece in _pieces(value):
         pending += piece

@@ -3,7 +3,7 @@
 import functools
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
             with archive.open(entry, "w") as member:
                 member.write(_npy_header(array.dtype.str, array.shape))
                 member.write(raw_bytes(array))
-    return in_chunks(list(file.pieces.values()))
+    return in_chunks(file.pieces.values())
 
 
 def raw_bytes(array: NDArray[Any]) -> memoryview:
@@ -37,7 +37,7 @@ def raw_bytes(array: NDArray[Any]) -> memoryview:
     return array.ravel().view(np.uint8).data
 
 
-def in_chunks(pieces: list[bytes | memoryview]) -> Iterator[bytes | memoryview]:
+def in_chunks(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes | memoryview]:
     """Joins short pieces, since each chunk costs a system call, and cuts long ones into views."""
     short: list[bytes | memoryview] = []
     for piece in pieces:

@@ -14,7 +14,7 @@ _MAY_BE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 class _Cell(NamedTuple):
     line: int
-    index: int
+    position: int
     name: str
     text: str
 

@@ -1,0 +1,131 @@
+"""Chooses an inference's output tensors and writes them. Their names are those of an NPZ reply."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from starlette.responses import Response
+
+from pinnpoint import Model, Prediction, RequestError
+from pinnpoint.errors import suggest
+from pinnpoint.formats import contents, json_reply
+from pinnpoint.formats.npz_reply import in_chunks, raw_bytes
+from pinnpoint_service.protocols.open_inference.inputs import JSON_LENGTH, refuse_extensions
+from pinnpoint_service.protocols.open_inference.schemas import InferenceRequest, TensorMetadata
+from pinnpoint_service.replies import Chunks
+
+_BESIDE_OUTPUTS = {"t": "FP64", "error_estimate": "FP64", "solved_by_odeint": "INT64"}
+
+
+def described(model: Model) -> list[TensorMetadata]:
+    """What a request that names no outputs gets."""
+    return [
+        *(TensorMetadata(name=name, datatype="FP64", shape=[-1, -1]) for name in model.system.outputs),
+        *(TensorMetadata(name=name, datatype=kind, shape=[-1]) for name, kind in _BESIDE_OUTPUTS.items()),
+    ]
+
+
+class Outputs:
+    """The tensors that a request asks for."""
+
+    def __init__(self, asked: InferenceRequest, model: Model, fields: dict[str, Any]) -> None:
+        """Adds to `fields` whatever the model must compute for them."""
+        self._model = model
+        self._all_binary = _flag(asked.parameters, "binary_data_output", False)
+        self._binary: dict[str, bool] = {}
+        for output in asked.outputs or ():
+            if output.name in self._binary:
+                raise RequestError("outputs", "is given twice", "Ask for it once.", output.name)
+            refuse_extensions(output.name, output.parameters)
+            self._binary[output.name] = _flag(output.parameters, "binary_data", self._all_binary)
+        if self._binary:
+            self._require(fields)
+        else:
+            fields.setdefault("outputs", model.system.outputs)
+
+    def response(self, prediction: Prediction, identifier: str) -> Response:
+        values = contents.flat(prediction)
+        tensors, blocks = [], []
+        for name, binary in (self._binary or dict.fromkeys(_tensor_names(values), self._all_binary)).items():
+            array = _tensor(name, values[name], prediction)
+            tensor = {"name": name, "datatype": _BESIDE_OUTPUTS.get(name, "FP64"), "shape": array.shape}
+            if binary:
+                blocks.append(raw_bytes(array))
+            content = (
+                {"parameters": {"binary_data_size": array.nbytes}} if binary else {"data": array.ravel()}
+            )
+            tensors.append(tensor | content)
+        estimate = prediction.error_estimate
+        reply = {
+            "model_name": self._model.name,
+            "model_version": self._model.version,
+            "id": identifier,
+            # These come with every reply, whichever tensors it holds.
+            "parameters": {
+                "max_error_estimate": estimate if isinstance(estimate, float) else estimate.max(),
+                "solved_by_odeint": ",".join(map(str, prediction.solved_by_odeint)),
+                **{f"timings_ms.{name}": value for name, value in prediction.timings_ms.items()},
+            },
+            "outputs": tensors,
+        }
+        in_json = prediction.rows * len(prediction.t) * (len(blocks) < len(tensors))
+        text = json_reply.chunks(reply, in_json)
+        if not blocks:
+            return Chunks(text, "application/json")
+        head = list(text)
+        length = sum(map(len, head))
+        headers = {JSON_LENGTH: str(length), "Content-Length": str(length + sum(map(len, blocks)))}
+        return Chunks(in_chunks(chain(head, blocks)), "application/octet-stream", headers)
+
+    def _require(self, fields: dict[str, Any]) -> None:
+        system = self._model.system
+        outputs, gradient, verify = [], [], False
+        for name in self._binary:
+            match name.split("."):
+                case [output] if output in system.outputs:
+                    outputs.append(output)
+                case [other] if other in _BESIDE_OUTPUTS:
+                    pass
+                case ["gradient", output, parameter] if output in system.outputs:
+                    outputs.append(output)
+                    gradient.append(parameter)
+                case ["verification", "max_abs_error" | "max_rel_error"]:
+                    verify = True
+                case ["verification", output] | ["verification", "abs_error" | "rel_error", output] if (
+                    output in system.outputs
+                ):
+                    outputs.append(output)
+                    verify = True
+                case _:
+                    patterns = ("gradient.OUTPUT.PARAMETER", "verification.OUTPUT")
+                    hint = suggest(name, [*system.outputs, *_BESIDE_OUTPUTS, *patterns])
+                    raise RequestError("outputs", f"is not a tensor of {self._model.name}", hint, name)
+        for field, needed in (("outputs", outputs), ("gradient", gradient), ("verify", verify)):
+            if field in fields:
+                hint = "Ask for tensors such as gradient.OUTPUT.PARAMETER and verification.OUTPUT by name."
+                raise RequestError(field, "in parameters cannot be combined with a list of outputs", hint)
+            if needed:
+                fields[field] = needed
+
+
+def _flag(parameters: dict[str, Any] | None, name: str, default: bool) -> bool:
+    value = (parameters or {}).get(name, default)
+    if not isinstance(value, bool):
+        raise RequestError(name, "is not true or false", "Give true or false.", value)
+    return value
+
+
+def _tensor_names(values: dict[str, Any]) -> list[str]:
+    """Trajectories first, for the clients that take the first tensor."""
+    names = [name for name in values if name not in ("model", "rows") and not name.startswith("timings_ms.")]
+    names.remove("t")
+    names.insert(names.index("error_estimate"), "t")
+    return names
+
+
+def _tensor(name: str, value: Any, prediction: Prediction) -> NDArray[Any]:
+    """A tensor has an axis of rows even if there is only one, as the metadata promises."""
+    array = np.asarray(value, "<i8" if name == "solved_by_odeint" else "<f8")
+    without_rows = not prediction.batch and name not in ("t", "solved_by_odeint")
+    return array[np.newaxis] if without_rows or not array.ndim else array

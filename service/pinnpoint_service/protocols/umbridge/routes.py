@@ -1,0 +1,169 @@
+"""UM-Bridge's routes. Its bodies are closed, so the version and the error estimate travel in headers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from pinnpoint import Model, Prediction
+from pinnpoint.arrays import Array
+from pinnpoint.errors import UnknownModelError
+from pinnpoint.formats import json_reply
+from pinnpoint.formats.json_body import read_json
+from pinnpoint_service.gateway import Gateway
+from pinnpoint_service.problems import Problem
+from pinnpoint_service.protocols.bodies import json_response, request_body
+from pinnpoint_service.protocols.umbridge import schemas
+from pinnpoint_service.protocols.umbridge.calls import Call, named_model
+from pinnpoint_service.replies import Chunks
+
+INTERFACE = "umbridge"
+_COMPUTING = {"/Evaluate", "/Gradient", "/ApplyJacobian"}
+_PATHS = {"/Info", "/ModelInfo", "/InputSizes", "/OutputSizes", "/ApplyHessian", *_COMPUTING}
+_SUPPORT = {"Evaluate": True, "Gradient": True, "ApplyJacobian": True, "ApplyHessian": False}
+_UNSUPPORTED = "unsupported_feature"
+
+_NAMED = {"name": "pendulum"}
+_CONFIGURED = _NAMED | {"config": {"vary": ["L", "theta0"], "b": 0.1, "t": [0, 0.5, 1]}}
+_EVALUATION = _CONFIGURED | {"input": [[0.86, 1.0]]}
+_DERIVATIVE = _EVALUATION | {"outWrt": 0, "inWrt": 0}
+
+router = APIRouter(
+    tags=["UM-Bridge"],
+    responses={
+        status: {"model": schemas.UmBridgeError, "description": meaning}
+        for status, meaning in (
+            (400, "The call cannot be answered as it stands."),
+            (401, "The service needs an API key: use http://user:KEY@host as its address."),
+            (503, "The service is busy."),
+        )
+    },
+)
+
+
+def owns(path: str) -> bool:
+    return path in _PATHS
+
+
+def predicts(path: str) -> bool:
+    return path in _COMPUTING
+
+
+def error_response(status: int, code: str, message: str) -> Response:
+    kinds = {UnknownModelError.code: "ModelNotFound", _UNSUPPORTED: "UnsupportedFeature"}
+    kind = kinds.get(code, "InvalidInput" if status < 500 else "InvalidOutput")
+    body = {"error": {"type": kind, "message": message}}
+    return json_response(body, 400 if status in (404, 413, 422) else status)
+
+
+def _post(path: str, asked: type[BaseModel], example: dict[str, Any], answered: type[BaseModel]) -> Any:
+    extra = request_body(asked, example)
+    return router.post(path, operation_id=f"umbridge{path[1:]}", response_model=answered, openapi_extra=extra)
+
+
+@router.get("/Info", operation_id="umbridgeInfo", response_model=schemas.UmBridgeInfo)
+async def info(request: Request) -> Response:
+    return json_response({"protocolVersion": 1.0, "models": list(request.app.state.gateway.catalog.versions)})
+
+
+@_post("/ModelInfo", schemas.UmBridgeNamed, _NAMED, schemas.UmBridgeModelInfo)
+async def model_info(request: Request) -> Response:
+    await _read_model(request)
+    return json_response({"support": _SUPPORT})
+
+
+@_post("/InputSizes", schemas.UmBridgeConfigured, _CONFIGURED, schemas.UmBridgeInputSizes)
+async def input_sizes(request: Request) -> Response:
+    return json_response({"inputSizes": [await _measure(request, lambda call: len(call.vary))]})
+
+
+@_post("/OutputSizes", schemas.UmBridgeConfigured, _CONFIGURED, schemas.UmBridgeOutputSizes)
+async def output_sizes(request: Request) -> Response:
+    return json_response({"outputSizes": [await _measure(request, Call.output_size)]})
+
+
+@_post("/Evaluate", schemas.UmBridgeEvaluation, _EVALUATION, schemas.UmBridgeVectors)
+async def evaluate(request: Request) -> Response:
+    """The outputs' trajectories, end to end."""
+
+    def trajectories(_: Call, prediction: Prediction) -> list[Array]:
+        return [np.concatenate(list(prediction.trajectories.values()))]
+
+    return await _compute(request, trajectories, differentiate=False)
+
+
+@_post("/Gradient", schemas.UmBridgeGradient, _DERIVATIVE | {"sens": [0, 1, 0]}, schemas.UmBridgeVector)
+async def gradient(request: Request) -> Response:
+    """The transposed Jacobian, times `sens`."""
+
+    def pull_back(call: Call, prediction: Prediction) -> Array:
+        shape = len(prediction.gradient), len(prediction.t)
+        sens = call.direction("sens", shape[0] * shape[1], "Give one for each value of the output vector.")
+        by_output = list(zip(prediction.gradient.values(), sens.reshape(shape), strict=True))
+        with np.errstate(all="ignore"):
+            return _finite([sum(by[name] @ weights for by, weights in by_output) for name in call.vary])
+
+    return await _compute(request, pull_back, differentiate=True)
+
+
+@_post(
+    "/ApplyJacobian", schemas.UmBridgeJacobianAction, _DERIVATIVE | {"vec": [1, 0]}, schemas.UmBridgeVector
+)
+async def apply_jacobian(request: Request) -> Response:
+    """The Jacobian, times `vec`."""
+
+    def push_forward(call: Call, prediction: Prediction) -> Array:
+        vec = call.direction("vec", len(call.vary), f"Give one for each of: {', '.join(call.vary)}.")
+        with np.errstate(all="ignore"):
+            return _finite([sum(map(np.multiply, by.values(), vec)) for by in prediction.gradient.values()])
+
+    return await _compute(request, push_forward, differentiate=True)
+
+
+@router.post("/ApplyHessian", include_in_schema=False)
+async def apply_hessian(request: Request) -> Response:
+    await _read_model(request)
+    raise Problem(400, _UNSUPPORTED, "ApplyHessian is not supported. Gradient and ApplyJacobian are.")
+
+
+async def _read_model(request: Request) -> Model:
+    gateway: Gateway = request.app.state.gateway
+    return await gateway.read(request, lambda body: named_model(read_json(body), gateway.catalog))
+
+
+async def _measure(request: Request, size: Callable[[Call], int]) -> int:
+    gateway: Gateway = request.app.state.gateway
+    return await gateway.read(request, lambda body: size(Call(read_json(body), gateway.catalog)))
+
+
+async def _compute(
+    request: Request, output: Callable[[Call, Prediction], object], differentiate: bool
+) -> Response:
+    gateway: Gateway = request.app.state.gateway
+    call: Call
+
+    def decode(body: bytes) -> tuple[Model, dict[str, Any]]:
+        nonlocal call
+        call = Call(read_json(body), gateway.catalog)
+        return call.model, call.fields(differentiate)
+
+    def encode(prediction: Prediction) -> Response:
+        headers = {
+            "Pinnpoint-Error-Estimate": str(prediction.error_estimate),
+            "Pinnpoint-Solved-By-Odeint": "true" if prediction.solved_by_odeint else "false",
+        }
+        if prediction.verification:
+            headers["Pinnpoint-Max-Abs-Error"] = str(prediction.verification.max_abs_error)
+        body = json_reply.chunks({"output": output(call, prediction)}, len(prediction.t))
+        return Chunks(body, "application/json", headers)
+
+    return await gateway.answer(request, INTERFACE, decode, encode)
+
+
+def _finite(parts: list[Any]) -> Array:
+    vector = np.ravel(parts)
+    if not np.isfinite(vector).all():
+        raise Problem(500, "invalid_output", "The result is not finite. Scale sens or vec down.")
+    return vector
