@@ -1,0 +1,1 @@
+"""Measures Pinnpoint against the truth and against its peers. `docs/performance.md` gives the method."""

@@ -1,0 +1,46 @@
+"""Holds every contender to the same cores, and says which machine this is. Linux only."""
+
+import importlib.metadata
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_POOLS = ("PINNPOINT", "OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "POLARS_MAX")
+_LIBRARIES = ("numpy", "scipy", "numba", "torch", "heyoka", "diffrax", "jax", "fastapi")
+CORES = sorted(os.sched_getaffinity(0))
+
+
+def use_cores(cores: list[int]) -> None:
+    """For this thread, and the threads and processes that it starts.
+
+    Libraries size their pools as they load, so the first call comes before NumPy is imported.
+    """
+    os.sched_setaffinity(0, cores)
+    os.environ.update({f"{pool}_THREADS": str(len(cores)) for pool in _POOLS})
+    # These would hold OpenBLAS to an older processor's instructions.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
+
+
+@contextmanager
+def on_cores(cores: list[int]) -> Iterator[None]:
+    before = sorted(os.sched_getaffinity(0))
+    use_cores(cores)
+    try:
+        yield
+    finally:
+        use_cores(before)
+
+
+def describe() -> list[list[str]]:
+    information = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", information)
+    vectors = next((kind for kind in ("avx512f", "avx2", "asimd") if kind in information.split()), "none")
+    versions = ", ".join(f"{library} {importlib.metadata.version(library)}" for library in _LIBRARIES)
+    return [
+        ["Processor", f"{len(CORES)} cores of {name[1] if name else platform.machine()}, with {vectors}"],
+        ["Software", f"Python {platform.python_version()}, {versions}"],
+    ]

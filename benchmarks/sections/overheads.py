@@ -1,0 +1,50 @@
+"""What Pinnpoint adds to a bare network: the estimate's cost, and the source models' serving path."""
+
+from collections.abc import Iterator
+from functools import partial
+from unittest import mock
+
+import numpy as np
+
+from benchmarks import report, timing
+from benchmarks.measure import SOURCE_MODELS
+from benchmarks.peers.plain_pytorch import forward_passes
+from benchmarks.race import OURS, Race, ours
+from benchmarks.report import Target
+from benchmarks.sections import Findings, Session
+from pinnpoint.networks import load_network, windows
+from pinnpoint.networks.windows.kernel import Kernel
+
+_ROWS = 10_000
+_GRIDS = (("pendulum", 1, 100), ("pendulum", 10, 1000), ("oscillators", 10, 100))
+
+
+def run(session: Session) -> Findings:
+    return Findings([], [*_estimate_costs(session), *_source_models(session)])
+
+
+def _estimate_costs(session: Session) -> Iterator[Target]:
+    for name, t_end, points in (grid for grid in _GRIDS if session.chosen(grid[:1])):
+        model = session.load(name)
+        problem = session.problem(model, _ROWS, np.linspace(0, t_end, points))
+        query = model.read({"t": problem.t, **problem.columns})
+        with mock.patch.object(windows, "Kernel", partial(Kernel, estimate=False)):
+            bare = load_network(model.checkpoint, model.system, model.device)
+        calls = [ours(model).prepare(problem, 0), *(partial(n.evaluate, query) for n in (model.load(), bare))]
+        whole, with_estimate, without = timing.in_turn(calls, 2 * session.effort.rounds)
+        cost = with_estimate - without
+        what = f"`{name}`, {t_end} s: the estimate's cost on top of the prediction"
+        yield Target(what, round(cost / (whole - cost), 3), report.share, at_most=0.5)
+
+
+def _source_models(session: Session) -> Iterator[Target]:
+    for name in session.chosen(SOURCE_MODELS):
+        model = session.load(name)
+        race = Race(model, session.problem(model, _ROWS), forward_passes(model), session.effort)
+        entries = race.run(_ROWS)
+        served = entries.pop(OURS)
+        for entry in entries.values():
+            if not np.isclose(entry.error, served.error, rtol=0.01):
+                raise ArithmeticError(f"{entry.peer.name} is not the network of {name}: its error differs.")
+            what = f"`{name}`, {report.duration(served.seconds)} a row: against {entry.peer.name}"
+            yield Target(what, entry.seconds / served.seconds, report.ratio, at_least=1)
