@@ -3,26 +3,28 @@
 import { element } from "./dom.js";
 import { count, duration, percent, rounded, scientific } from "./format.js";
 
+const bound = (value) => (Math.abs(value) >= 1000 ? count(rounded(value)) : rounded(value));
+
 function range({ name, unit, low, high, relative_to: yardstick, fixed }) {
   const suffix = yardstick ? `× ${yardstick}` : unit;
-  if (fixed) return `${name} = ${rounded(low)} ${unit}`;
+  if (fixed) return `${name} = ${bound(low)} ${unit}`;
   if (low === null && high === null) return `any ${name}`;
-  if (high === null) return `${name} from ${rounded(low)} ${suffix}`;
-  return `${name} ${low === null ? "up" : rounded(low)} to ${rounded(high)} ${suffix}`;
+  if (high === null) return `${name} from ${bound(low)} ${suffix}`;
+  return `${name} ${low === null ? "up" : `from ${bound(low)}`} to ${bound(high)} ${suffix}`;
 }
 
 function facts({ version, equation, domain, error, device, architecture, training_seconds: seconds }) {
   const { t_max: latest, periods } = domain.times;
-  const horizon = [latest && `t up to ${rounded(latest)} s`, periods && `up to ${count(periods)} periods`];
+  const horizon = [latest && `t up to ${bound(latest)} s`, periods && `up to ${count(periods)} periods`];
   const covers = [...domain.parameters.map(range), ...horizon.filter(Boolean)];
   const measured =
     error &&
     `median ${scientific(error.median)}, worst ${scientific(error.worst)}, on ${count(error.rows)} unseen ` +
-      `rows (${error.horizon}). The estimate covered ${percent(error.coverage)} of them, and odeint took ` +
-      `over ${percent(error.solved_by_odeint)}.`;
+      `rows (${error.horizon}). The estimate covered ${percent(error.coverage)} of them, and odeint ` +
+      `answered ${percent(error.solved_by_odeint)}.`;
   return [
     ["System", equation],
-    ["Covers", covers.map((text) => text.trim()).join("; ")],
+    ["Covers", element("ul", { className: "chips" }, ...covers.map((text) => element("li", {}, text)))],
     ["Measured error", measured],
     ["Version", `${version}: ${architecture}, trained in ${duration(seconds * 1e3)}, on ${device}`],
   ].filter(([, text]) => text);
@@ -34,7 +36,7 @@ export function about(card) {
     "article",
     {},
     element("h2", {}, card.name),
-    element("p", { className: "note" }, card.summary),
+    card.summary !== card.equation && element("p", { className: "note" }, card.summary),
     element("dl", { className: "facts" }, ...rows),
   );
 }

@@ -6,16 +6,17 @@ import { peak, rounded } from "./format.js";
 import { chooseScene, rodParameter, SIZE } from "./scenes.js";
 import { seriesColour } from "./theme.js";
 
-const WATCHABLE_RAD_PER_S = 4;
+const WATCHABLE_RAD_PER_S = { least: 0.7, best: 2.5, most: 15 };
 const SHORTEST_LOOP_S = 0.5;
 
 /** Real time if the motion is easy to follow, and otherwise the power of ten that makes it so. */
 function playbackSpeed(card, [run]) {
   const size = (outputs) => peak(outputs.map(({ name }) => peak(run.values(name))));
   const rate = size(velocities(card)) / size(positions(card));
-  const power = rate > 0 && rate < Infinity ? Math.round(Math.log10(WATCHABLE_RAD_PER_S / rate)) : 0;
-  const most = Math.floor(Math.log10(run.t.at(-1) / SHORTEST_LOOP_S));
-  return 10 ** (Number.isFinite(most) ? Math.min(power, most) : 0);
+  const { least, best, most } = WATCHABLE_RAD_PER_S;
+  const wanted = rate < least || rate > most ? Math.round(Math.log10(best / rate)) : 0;
+  const power = Math.min(wanted, Math.floor(Math.log10(run.t.at(-1) / SHORTEST_LOOP_S)));
+  return Number.isFinite(power) ? 10 ** power : 1;
 }
 
 /** For each run, a rod's length as a share of the room. It is compressed, so that a short one shows. */
@@ -24,7 +25,7 @@ function reaches({ parameters }, [body], runs) {
   if (!rod) return runs.map(() => 1);
   const lengths = [body[rod.name] ?? rod.default].flat();
   const longest = Math.max(rod.typical[1], ...lengths);
-  return runs.map((_, row) => 0.3 + 0.7 * Math.sqrt(Math.abs(lengths[row] ?? lengths[0]) / longest));
+  return runs.map((_, row) => 0.45 + 0.55 * Math.sqrt(Math.abs(lengths[row] ?? lengths[0]) / longest));
 }
 
 export class Animation {

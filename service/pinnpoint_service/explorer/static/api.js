@@ -10,7 +10,7 @@ export const serviceUrl = (path) => new URL(path, pageUrl).href;
 export const trajectoryPath = (system) => `v1/${encodeURIComponent(system)}/trajectory`;
 
 /** A refusal or failure, in words for the user. `field` names the request's field at fault, if one is. */
-export class ServiceError extends Error {
+export class Problem extends Error {
   constructor(message, status = 0, field = null) {
     super(message);
     Object.assign(this, { status, field });
@@ -24,13 +24,13 @@ export async function call(path, { body, signal } = {}) {
   if (apiKey()) headers["X-API-Key"] = String.fromCharCode(...new TextEncoder().encode(apiKey()));
   const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal };
   const response = await fetch(serviceUrl(path), request).catch(() => {
-    throw new ServiceError("The service did not answer. Check that it is running.");
+    throw new Problem("The service did not answer. Check that it is running.");
   });
   if (response.ok) return response;
   // A proxy's own error page is not JSON.
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `The service answered with status ${response.status}.`;
-  throw new ServiceError(message, response.status, error?.field);
+  throw new Problem(message, response.status, error?.field);
 }
 
 export const callForJson = async (path, options) => (await call(path, options)).json();

@@ -1,15 +1,18 @@
 // Asks the service for what a view needs, and shows the answer: charts, figures and animation.
 
 import { Animation } from "./animation.js";
-import { callForJson, trajectoryPath } from "./api.js";
+import { callForJson, Problem, trajectoryPath } from "./api.js";
 import { Chart } from "./chart.js";
 import { find } from "./dom.js";
-import { TIME } from "./quantities.js";
+import { count } from "./format.js";
+import { chosenQuantities, TIME } from "./quantities.js";
 import { readout } from "./readout.js";
 import { isUndersampled, readRuns } from "./runs.js";
 import { offerRequests } from "./share.js";
 
-const UNDERSAMPLED = "The times are too far apart for this motion, so the curve misleads. Raise points or lower t_end.";
+const MOST_POINTS = 100_000;
+const UNDERSAMPLED =
+  "The times are too far apart for this motion, so the curve misleads. Raise points or lower t_end.";
 
 const [upperChart, lowerChart] = [new Chart("#upper"), new Chart("#lower")];
 const cursor = find("#cursor");
@@ -21,15 +24,25 @@ const animation = new Animation((time) => {
   cursor.style.transform = `translateX(${pixel}px)`;
 });
 
+/** The service would answer far more than a browser can draw without freezing. */
+function checkSize({ parameters }, body) {
+  const rows = Math.max(...parameters.map(({ name }) => [body[name]].flat().length));
+  if (rows * body.points > MOST_POINTS) {
+    const message = `The page draws at most ${count(MOST_POINTS)} points in all. The CSV and curl may have more.`;
+    throw new Problem(message, 422, "points");
+  }
+}
+
 /** Fetches the answer, and returns the function that shows it. */
 export async function answer(setup, view, signal) {
   const bodies = view.bodies(setup);
   offerRequests(setup, bodies);
+  checkSize(setup, bodies[0]);
   const path = trajectoryPath(setup.card.system);
   const replies = await Promise.all(bodies.map((body) => callForJson(path, { body, signal })));
   return () => {
     const runs = replies.flatMap(readRuns);
-    const { upper, lower, colours } = view.present(setup, runs);
+    const { upper, lower, colours } = view.present(setup, runs, chosenQuantities(setup, view).chosen);
     const misleading = runs.some((run) => isUndersampled(run, setup.card));
     againstTime = upper.x.title === TIME;
     markOutdated("");

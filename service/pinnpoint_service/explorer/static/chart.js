@@ -1,13 +1,15 @@
 // Draws a figure with Plotly. This is the only module that knows the library.
 //
-// A figure is `{ title, caption, x, y, curves, legend }`. An axis is `{ title, type, range }`. A curve
-// is `{ name, x, y, colour, dash, width, marker, bar }`, and is in the legend unless `unlisted`.
+// A figure is `{ title, caption, x, y, curves }`. An axis is `{ title, type }`. A curve
+// is `{ name, x, y, colour, dash, width, marker }`, with a line if it has a width or no marker. It is
+// in the legend unless `unlisted`.
 
 import { element, find, setText, swatch } from "./dom.js";
+import { peak } from "./format.js";
 import { theme } from "./theme.js";
 
 // Fixed margins and a legend in HTML spare Plotly the measuring that would dominate a redraw.
-const MARGIN = { l: 58, r: 14, t: 10, b: 42, autoexpand: false };
+const MARGIN = { l: 62, r: 14, t: 10, b: 44, autoexpand: false };
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -20,22 +22,37 @@ const touch = matchMedia("(pointer: coarse)");
 /** Plotly reads tags and links in its labels. */
 const plain = (text = "") => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-function trace({ name, x, y, colour, dash = "solid", width = 2, marker, bar }) {
-  const shared = { name: plain(name), x, y, hoverlabel: { namelength: -1 } };
-  if (bar) return { ...shared, type: "bar", x: x.map(plain), marker: { color: colour } };
-  if (marker) return { ...shared, mode: "markers", marker: { color: colour, ...marker } };
-  return { ...shared, mode: "lines", line: { color: colour, dash, width } };
+function trace({ name, x, y, colour, dash = "solid", width, marker }) {
+  return {
+    name: plain(name),
+    x,
+    y,
+    mode: marker ? (width ? "lines+markers" : "markers") : "lines",
+    line: { color: colour, dash, width },
+    marker: { color: colour, ...marker },
+    hoverlabel: { namelength: -1 },
+  };
 }
 
-function axis({ title, ...rest }) {
+function axis({ title, type = "linear" }) {
   return {
-    title: { text: plain(title) },
+    type,
+    title: { text: plain(title), font: { size: 12 }, standoff: 8 },
+    ticklabelstandoff: 4,
     gridcolor: theme.grid,
     zerolinecolor: theme.line,
     exponentformat: "e",
-    ...(rest.type === "log" && { minorloglabels: "complete", nticks: 6 }),
-    ...rest,
+    minexponent: 4,
   };
+}
+
+/** A logarithmic axis over whole decades, which holds still while the curves move inside them. */
+function decades(curves) {
+  const sizes = curves.flatMap((curve) => curve.y).filter((value) => value > 0);
+  if (!sizes.length) return { range: [-17, 0], dtick: 4 };
+  const top = Math.ceil(Math.log10(peak(sizes)) + 0.1);
+  const bottom = Math.floor(Math.log10(sizes.reduce((least, value) => Math.min(least, value))) - 0.1);
+  return { range: [bottom, top], tick0: top, dtick: Math.ceil((top - bottom) / 5) };
 }
 
 export class Chart {
@@ -55,9 +72,9 @@ export class Chart {
     const heading = find("h2", this.panel);
     if (heading) setText(heading, figure.title);
     setText(find(".caption", this.panel), figure.caption ?? "");
-    const entries = figure.legend ?? figure.curves.filter((curve) => !curve.unlisted);
-    const item = ({ name, colour, dash, marker, bar }) =>
-      element("li", {}, swatch(colour, marker || bar ? "point" : dash), name);
+    const entries = figure.curves.filter((curve) => !curve.unlisted);
+    const item = ({ name, colour, dash, marker }) =>
+      element("li", {}, swatch(colour, marker ? "point" : dash), name);
     find(".legend", this.panel).replaceChildren(...entries.map(item));
     this.#render();
   }
@@ -85,9 +102,9 @@ export class Chart {
       // A finger on the chart should scroll the page.
       dragmode: touch.matches ? false : "zoom",
       // A zoom outlasts slider moves, until the axes come to mean something else.
-      uirevision: `${x.title} ${y.title} ${x.range}`,
+      uirevision: `${x.title} ${y.title}`,
       xaxis: axis(x),
-      yaxis: axis(y),
+      yaxis: { ...axis(y), ...(y.type === "log" && decades(curves)) },
     };
     Plotly.react(this.plot, curves.map(trace), layout, { ...CONFIG, displayModeBar: !touch.matches && "hover" });
   }

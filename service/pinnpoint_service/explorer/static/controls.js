@@ -20,7 +20,8 @@ export function buildControls(setup, view, actions) {
   const swept = view.swept?.(setup);
   const free = setup.parameters.filter((parameter) => parameter !== swept && !parameter.fixed);
   const fixed = setup.parameters.filter((parameter) => parameter.fixed);
-  const tolerance = { name: "tolerance", summary: "", unit: "", default: scientific(card.tolerance) };
+  const own = setup.cards.every((other) => other.tolerance === card.tolerance) ? scientific(card.tolerance) : "";
+  const tolerance = { name: "tolerance", summary: own ? "" : "if not their own", unit: "", default: own };
   const verify = (on) => actions.set("verify", on ? "true" : "");
 
   find("#pickers").replaceChildren(...pickers(setup, actions));
@@ -30,7 +31,7 @@ export function buildControls(setup, view, actions) {
     group("Parameters", ...[...free, ...fixed].map(number)),
     group("Times and accuracy", ...[...setup.times, tolerance].map(number)),
   );
-  const { choices, chosen } = chosenQuantities(setup, Boolean(swept));
+  const { choices, chosen } = chosenQuantities(setup, view);
   find("#show").replaceChildren(...radios("show", choices, chosen.id, (id) => actions.set("_show", id)));
 }
 

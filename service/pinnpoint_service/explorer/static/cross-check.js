@@ -15,10 +15,12 @@ export function estimateLine({ t, estimate }, name, colour) {
   return { name, colour, x: [t[0], t.at(-1)], y: [estimate, estimate], dash: "dash", width: 1.5 };
 }
 
-export function differenceFigure(differences) {
+export function differenceFigure(runs, differences) {
   return {
     title: "Difference from odeint",
-    caption: "Relative to the largest magnitude reached, as the estimate is. It includes odeint's own error.",
+    caption: runs.some((run) => run.byOdeint)
+      ? "Where odeint gave the answer, there is no difference to draw."
+      : "Relative to the largest magnitude reached, as the estimate is. It includes odeint's own error.",
     x: { title: TIME },
     y: RELATIVE_ERROR,
     curves: differences,

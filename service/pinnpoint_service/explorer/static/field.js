@@ -3,7 +3,7 @@
 import { element, setText } from "./dom.js";
 import { numberOrText, rounded } from "./format.js";
 
-const SLIDER_STEPS = 100;
+const FEWEST_STOPS = 50;
 
 /** `name` is the request's field whose errors belong here. */
 function field(name, className, control, ...children) {
@@ -14,7 +14,7 @@ function field(name, className, control, ...children) {
   return node;
 }
 
-/** Puts `message` beside the control for `name` and clears the rest. Returns whether there is one. */
+/** Puts `message` beside the control for `name`, and clears the rest. Returns that control's label. */
 export function showFieldError(name, message) {
   const fields = [...document.querySelectorAll(".field")];
   const blamed = fields.find((node) => node.dataset.field === name);
@@ -22,7 +22,7 @@ export function showFieldError(name, message) {
     setText(node.lastChild, node === blamed ? message : "");
     node.querySelector("[aria-describedby]").setAttribute("aria-invalid", node === blamed);
   }
-  return Boolean(blamed);
+  return blamed?.firstChild.textContent.trim();
 }
 
 /** `options` are pairs of value and text. */
@@ -80,8 +80,7 @@ export function numberField(parameter, text, onSet) {
 
 /** Its stops are round numbers, none of them outside the span. */
 function sliderFor({ name, summary, typical: [start, stop] }) {
-  const rough = (stop - start) / SLIDER_STEPS;
-  const step = Number(`1e${Math.floor(Math.log10(rough) + 0.3)}`);
+  const step = Number(`1e${Math.floor(Math.log10((stop - start) / FEWEST_STOPS))}`);
   const [min, max] = [Math.ceil(rounded(start / step, 12)), Math.floor(rounded(stop / step, 12))];
   const ends = { min: rounded(min * step, 14), max: rounded(max * step, 14), step };
   const label = `${name} ${summary}`.trim();

@@ -10,7 +10,15 @@ export function numberOrText(text) {
 
 export const rounded = (value, digits = 4) => Number(value.toPrecision(digits));
 
-export const scientific = (value) => (value ? value.toExponential(1).replace(".0e", "e") : "0");
+/** The largest 1, 2 or 5 times a power of ten that is at most `most`. */
+export function roundStep(most) {
+  const [digits, power] = most.toExponential().split("e");
+  return Number(`${[5, 2, 1].find((digit) => digit <= digits)}e${power}`);
+}
+
+/** Two digits, with an exponent if the number is small. */
+export const scientific = (value) =>
+  value > 0 && value < 0.01 ? value.toExponential(1).replace(".0e", "e") : String(rounded(value, 2));
 
 export const count = (value) => value.toLocaleString("en");
 

@@ -2,7 +2,7 @@
 
 import { about } from "./about.js";
 import { readAddress, writeAddress } from "./address.js";
-import { ServiceError } from "./api.js";
+import { Problem } from "./api.js";
 import { answer, markOutdated } from "./bench.js";
 import { fetchCatalog } from "./cards.js";
 import { buildControls } from "./controls.js";
@@ -105,7 +105,7 @@ function reveal(view) {
 /** Shows an error beside its control, or else at the top of the page. Null clears both. */
 function report(error) {
   const beside = showFieldError(setup && error?.field, error?.message);
-  find("#problem").hidden = !error || beside;
+  find("#problem").hidden = !error || Boolean(beside);
   setText(find("#problem p"), error && !beside ? error.message : "");
   return beside;
 }
@@ -119,12 +119,15 @@ async function signIn() {
 function fail(error) {
   if (error.status === 401 && needsKey) return signIn();
   const beside = report(error);
-  markOutdated(beside ? "Not redrawn: see the message beside the control." : "Not redrawn.");
+  markOutdated(`Not redrawn: see the message ${beside ? `beside “${beside}”` : "at the top"}.`);
+  // Without a setup, what is on show belongs to another view or model.
+  find("#main").hidden = !setup;
+  find("#views").hidden = false;
   // Trying again cannot bring back a model that a link names and the service lacks.
-  const lost = error.status === 404;
+  const lost = error.field === "model";
   find("#retry").textContent = lost ? "Open the default model" : "Try again";
   find("#retry").onclick = () => (lost ? actions.open("") : rebuild());
-  if (!(error instanceof ServiceError)) reportError(error);
+  if (!(error instanceof Problem)) reportError(error);
 }
 
 find("#reset").onclick = () => {

@@ -14,12 +14,12 @@ export function axisTitle(outputs) {
 
 /**
  * The choices, each of outputs `y` against outputs `x` or else time, and the one in force.
- * `singly` offers one coordinate at a time, for a chart whose colours mean something else.
+ * A view that colours by run can show only one coordinate at a time.
  */
-export function chosenQuantities({ card, state }, singly) {
+export function chosenQuantities({ card, state }, view) {
   const [x, v] = [positions(card), velocities(card)];
   const choices =
-    singly && x.length > 1
+    view.colourByRun && x.length > 1
       ? card.outputs.map((output) => ({ id: output.name, label: output.name, y: [output] }))
       : [
           { id: "position", label: "Position", y: x },

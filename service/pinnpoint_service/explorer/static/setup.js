@@ -1,6 +1,6 @@
 // Joins the state to the model cards: which models are in play, and what is asked of them.
 
-import { ServiceError } from "./api.js";
+import { Problem } from "./api.js";
 import { fetchCard, references, sharedParameters, timeFields } from "./cards.js";
 import { numberOrText } from "./format.js";
 
@@ -15,7 +15,7 @@ export class Setup {
   }
 
   static async load(state, catalog, comparing, signal) {
-    if (!catalog.length) throw new ServiceError("The service has no models. Train one with pinnpoint train.");
+    if (!catalog.length) throw new Problem("The service has no models. Train one with pinnpoint train.");
     const models = [state.get("model") || catalog[0].name];
     const cards = [await fetchCard(catalog, models[0], signal)];
     if (comparing) {
@@ -23,7 +23,7 @@ export class Setup {
       models.push(state.get("_other") || (others[0] ?? models[0]));
       cards.push(await fetchCard(catalog, models[1], signal));
       if (cards[1].system !== cards[0].system) {
-        throw new ServiceError(`${models[1]} is not a model of ${cards[0].system}.`, 404, "model");
+        throw new Problem(`${models[1]} is not a model of ${cards[0].system}.`, 404, "model");
       }
     }
     return new Setup(state, catalog, models, cards);
@@ -43,12 +43,14 @@ export class Setup {
     return this.state.has(name) ? numberOrText(this.state.get(name)) : fallback;
   }
 
-  /** The request to one of the models. The animation and the checks need every output. */
+  /**
+   * The request to one of the models. It names every value, since two models' defaults may differ,
+   * and every output, since the animation needs them.
+   */
   body(index = 0) {
-    const sent = this.fields.filter((field) => !field.fixed || this.state.has(field.name));
     return {
       model: this.models[index],
-      ...Object.fromEntries(sent.map(({ name, default: usual }) => [name, this.value(name, usual)])),
+      ...Object.fromEntries(this.fields.map(({ name, default: usual }) => [name, this.value(name, usual)])),
       outputs: this.card.outputs.map((output) => output.name),
       ...(this.state.has("tolerance") && { tolerance: this.value("tolerance") }),
       ...(this.verify && { verify: true }),

@@ -13,11 +13,12 @@ const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 function curl(path, body) {
   // Escaped in the JSON, a typographic quote or a control character cannot upset a terminal.
   const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const json = JSON.stringify(body, null, 1).replace(/,\n */g, ", ").replace(/\n */g, "");
   const lines = [
     `curl ${quoted(serviceUrl(path))}`,
     needsKey && '-H "X-API-Key: $PINNPOINT_API_KEY"',
     "-H 'Content-Type: application/json'",
-    `-d ${quoted(JSON.stringify(body).replace(/[^ -~]/g, escape))}`,
+    `-d ${quoted(json.replace(/[^ -~]/g, escape))}`,
   ];
   return lines.filter(Boolean).join(" \\\n  ");
 }

@@ -1,7 +1,7 @@
 // Two models of one system, given the same request.
 
 import { differenceFigure, estimateLine, overlay } from "./cross-check.js";
-import { axes, axisTitle, chosenQuantities, curves, TIME } from "./quantities.js";
+import { axes, axisTitle, curves, TIME } from "./quantities.js";
 import { gaps } from "./runs.js";
 import { seriesColour, theme } from "./theme.js";
 
@@ -11,11 +11,11 @@ export const compare = {
   id: "compare",
   label: "Compare",
   comparing: true,
+  colourByRun: true,
 
   bodies: (setup) => setup.models.map((_, index) => setup.body(index)),
 
-  present(setup, runs) {
-    const { chosen } = chosenQuantities(setup, true);
+  present(setup, runs, chosen) {
     const [output] = chosen.y;
     const colours = runs.map((_, index) => seriesColour(index));
     const style = (index) => ({ name: setup.models[index], colour: colours[index] });
@@ -26,7 +26,7 @@ export const compare = {
         { ...style(index), x: run.t, y: run.check.difference(output.name), width: 1.5 },
         estimateLine(run, "its estimate", colours[index]),
       ]);
-      return { upper, lower: differenceFigure(differences), colours };
+      return { upper, lower: differenceFigure(runs, differences), colours };
     }
     const gap = gaps(...runs.map((run) => run.values(output.name)));
     const lower = {

@@ -1,15 +1,15 @@
 // One parameter across a span, as the rows of one request.
 
-import { ServiceError } from "./api.js";
+import { Problem } from "./api.js";
 import { group } from "./controls.js";
 import { overlay, RELATIVE_ERROR } from "./cross-check.js";
 import { selectField } from "./field.js";
-import { rounded, withUnit } from "./format.js";
-import { axes, chosenQuantities, curves } from "./quantities.js";
+import { rounded, roundStep, withUnit } from "./format.js";
+import { axes, curves } from "./quantities.js";
 import { rampColour, seriesColour, theme } from "./theme.js";
 
+const CURVES = 7;
 const MOST_CURVES = 50;
-const MOST_LISTED = 7;
 
 const free = (setup) => setup.parameters.filter((parameter) => !parameter.fixed);
 
@@ -17,26 +17,32 @@ function swept(setup) {
   return free(setup).find(({ name }) => name === setup.state.get("_sweep")) ?? free(setup)[0];
 }
 
-/** The span opens on the half of the typical one that is nearest the default. */
+/** The sweep opens on round values about the default, inside the typical span. */
 function spanFields({ name, unit, default: usual, typical: [start, stop] }) {
-  const halfway = (end) => rounded((usual + end) / 2, 12);
+  const step = roundStep((stop - start) / (CURVES + 1));
+  const centred = Math.round(usual / step - (CURVES - 1) / 2);
+  const first = Math.max(Math.ceil(start / step), Math.min(centred, Math.floor(stop / step) - CURVES + 1));
   return [
-    { name: "_from", summary: "from", unit, default: halfway(start) },
-    { name: "_to", summary: "to", unit, default: halfway(stop), blamedAs: name },
-    { name: "_count", summary: "curves", unit: "", default: 7 },
+    { name: "_from", summary: "from", unit, default: rounded(first * step, 14) },
+    { name: "_to", summary: "to", unit, default: rounded((first + CURVES - 1) * step, 14), blamedAs: name },
+    { name: "_count", summary: "curves", unit: "", default: CURVES },
   ];
 }
 
 function sweptValues(setup) {
   const [from, to, count] = spanFields(swept(setup)).map(({ name, default: usual, blamedAs = name }) => {
     const value = setup.value(name, usual);
-    if (typeof value !== "number") throw new ServiceError(`${value} is not a number.`, 422, blamedAs);
+    if (typeof value !== "number") throw new Problem(`${value} is not a number.`, 422, blamedAs);
     return value;
   });
   if (!(Number.isInteger(count) && count >= 2 && count <= MOST_CURVES)) {
-    throw new ServiceError(`Give a whole number from 2 to ${MOST_CURVES}.`, 422, "_count");
+    throw new Problem(`Give a whole number from 2 to ${MOST_CURVES}.`, 422, "_count");
   }
-  const between = (i) => rounded((from * (count - 1 - i) + to * i) / (count - 1), 12);
+  const between = (i) => {
+    const [fromFirst, fromLast] = [from * (count - 1 - i), to * i].map((part) => rounded(part, 14));
+    // Rounded, so that the values are 0 and 0.3, as a person would type them, and not 1e-17 off.
+    return rounded((fromFirst + fromLast) / (count - 1), 14);
+  };
   return [from, ...Array.from({ length: count - 2 }, (_, i) => between(i + 1)), to];
 }
 
@@ -65,6 +71,7 @@ function errorFigure(parameter, values, runs) {
 export const sweep = {
   id: "sweep",
   label: "Sweep",
+  colourByRun: true,
   swept,
 
   controls(setup, number, actions) {
@@ -77,15 +84,14 @@ export const sweep = {
   },
 
   bodies(setup) {
-    if (!swept(setup)) throw new ServiceError(`${setup.models[0]} fixes every parameter, so none can be swept.`);
+    if (!swept(setup)) throw new Problem(`${setup.models[0]} fixes every parameter, so none can be swept.`);
     return [{ ...setup.body(), [swept(setup).name]: sweptValues(setup) }];
   },
 
-  present(setup, runs) {
+  present(setup, runs, chosen) {
     const [parameter, values] = [swept(setup), sweptValues(setup)];
-    const { chosen } = chosenQuantities(setup, true);
     const colours = runs.map((_, row) => rampColour(row / (runs.length - 1)));
-    const listed = Math.min(MOST_LISTED, runs.length);
+    const listed = Math.min(CURVES, runs.length);
     const inLegend = Array.from({ length: listed }, (_, i) => Math.round((i * (runs.length - 1)) / (listed - 1)));
     const drawn = runs.flatMap((run, row) => {
       const value = rounded(values[row]);

@@ -43,7 +43,7 @@ function recentFigure(records, names) {
   return {
     title: "Recent requests",
     caption: `Time inside the service, for those answered among the last ${count(records.length)}.`,
-    x: { title: "local time", type: "date" },
+    x: { title: "", type: "date" },
     y: MILLISECONDS,
     curves: curves.filter(({ x }) => x.length),
   };
@@ -52,7 +52,14 @@ function recentFigure(records, names) {
 function percentileFigure(models) {
   const x = ["median", "90%", "99%", "slowest"];
   const curve = ({ model: name, total_ms: total }, index) =>
-    total && { name, x, y: [total.p50, total.p90, total.p99, total.max], colour: seriesColour(index), bar: true };
+    total && {
+      name,
+      x,
+      y: [total.p50, total.p90, total.p99, total.max],
+      colour: seriesColour(index),
+      width: 2,
+      marker: { size: 8 },
+    };
   return {
     title: "Percentiles",
     caption: "Time inside the service, over the whole log.",

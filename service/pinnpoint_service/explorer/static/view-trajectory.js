@@ -1,10 +1,10 @@
 // One model, one set of parameters.
 //
-// A view gives the request bodies for a setup, and `present` turns the runs that come back into the
-// main figure, the lower figure if there is one, and a colour for each run in the animation.
+// A view gives the request bodies for a setup, and `present` turns the runs that come back, and the
+// quantities chosen, into the upper figure, any lower one, and any colours for the animation's runs.
 
 import { differenceFigure, estimateLine, overlay } from "./cross-check.js";
-import { axes, chosenQuantities, curves } from "./quantities.js";
+import { axes, curves } from "./quantities.js";
 import { seriesColour, theme } from "./theme.js";
 
 export const trajectory = {
@@ -13,8 +13,7 @@ export const trajectory = {
 
   bodies: (setup) => [setup.body()],
 
-  present(setup, [run]) {
-    const { chosen } = chosenQuantities(setup);
+  present(setup, [run], chosen) {
     const style = ({ name }, index) => ({ name, colour: seriesColour(index), width: run.check ? 3.5 : 2.25 });
     const upper = { ...axes(chosen), curves: [...curves(chosen, run.t, run, style), ...overlay(chosen, run)] };
     if (!run.check) return { upper };
@@ -24,6 +23,7 @@ export const trajectory = {
       y: run.check.difference(output.name),
       width: 1.5,
     }));
-    return { upper, lower: differenceFigure([...differences, estimateLine(run, "estimate", theme.warning)]) };
+    differences.push(estimateLine(run, "estimate", theme.ink));
+    return { upper, lower: differenceFigure([run], differences) };
   },
 };
