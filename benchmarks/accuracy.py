@@ -54,7 +54,8 @@ def estimate_targets(model: Model, scores: Scores, requests: Sequence[Request]) 
     with np.errstate(divide="ignore", invalid="ignore"):
         excess = np.where(error > 0, error / estimate, 0)
     worst = describe_worst(scores, excess, requests)
-    yield Target("rows within their estimate", np.mean(excess <= 1), report.share, 0.999, culprit=worst)
+    covered = float(np.mean(excess <= 1))
+    yield Target("rows within their estimate", covered, report.share, at_least=0.999, culprit=worst)
     yield Target("largest error over its estimate", excess.max(), report.ratio, at_most=10, culprit=worst)
     unsolved = np.where(scores["handed_over"], 0, error)
     yield Target(

@@ -36,7 +36,8 @@ class Truth:
     def error(self, values: Sequence[Array] | Array, outputs: Sequence[str] = (), floor: float = 0) -> Array:
         """Each row's error in `values`, which is (outputs, rows, times) and by default the positions."""
         wanted = [self.system.outputs.index(name) for name in outputs or self.system.positions]
-        difference = np.abs(np.asarray(values) - self.values[0, wanted]).max(axis=-1)
+        true = self.values[0, wanted]
+        difference = np.abs(np.reshape(values, true.shape) - true).max(axis=-1)
         worst: Array = (difference / self.scales(floor)[wanted]).max(axis=0)
         return np.where(np.isnan(worst), np.inf, worst)
 

@@ -30,7 +30,8 @@ def _estimate_costs(session: Session) -> Iterator[Target]:
         query = model.read({"t": problem.t, **problem.columns})
         with mock.patch.object(windows, "Kernel", partial(Kernel, estimate=False)):
             bare = load_network(model.checkpoint, model.system, model.device)
-        calls = [ours(model).prepare(problem, 0), *(partial(n.evaluate, query) for n in (model.load(), bare))]
+        predict = ours(model).prepare(problem, 0)
+        calls = predict, partial(model.load().evaluate, query), partial(bare.evaluate, query)
         whole, with_estimate, without = timing.in_turn(calls, 2 * session.effort.rounds)
         cost = with_estimate - without
         what = f"`{name}`, {t_end} s: the estimate's cost on top of the prediction"
