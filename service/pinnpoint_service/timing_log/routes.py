@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
+from pinnpoint_service.timing_log.database import READERS
 from pinnpoint_service.timing_log.log import TimingLog
 from pinnpoint_service.timing_log.pages import PageQuery, TimingsPage, read_page
 from pinnpoint_service.timing_log.summary import TimingsSummary, read_summary
@@ -16,6 +17,8 @@ from pinnpoint_service.timing_log.summary import TimingsSummary, read_summary
 _Report = TypeVar("_Report")
 _FLUSH_S = 1
 _DEADLINE_S = 5
+_threads = anyio.CapacityLimiter(READERS)
+"""Apart from the app's own, which a database that hangs must not use up."""
 
 router = APIRouter(prefix="/v1/timings", tags=["timings"])
 
@@ -42,7 +45,7 @@ async def _read(request: Request, report: Callable[[Connection], _Report]) -> _R
 
     try:
         with anyio.fail_after(_DEADLINE_S):
-            return await anyio.to_thread.run_sync(read, abandon_on_cancel=True)
+            return await anyio.to_thread.run_sync(read, abandon_on_cancel=True, limiter=_threads)
     except (SQLAlchemyError, TimeoutError):
         raise HTTPException(
             503,
