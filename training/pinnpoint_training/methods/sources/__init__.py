@@ -1,0 +1,45 @@
+"""The training of the two published sources: Adam on the residual and the initial state."""
+
+import math
+
+import numpy as np
+
+from pinnpoint.checkpoint import Tensors
+from pinnpoint.networks.sources import error_map
+from pinnpoint.networks.sources.evaluator import Evaluator
+from pinnpoint.networks.sources.layout import Layout
+from pinnpoint.system import System
+from pinnpoint_training.methods import Run, Trained
+from pinnpoint_training.methods.sources.mapping import map_errors
+from pinnpoint_training.methods.sources.options import Options, check
+from pinnpoint_training.methods.sources.passes import split_layers
+from pinnpoint_training.methods.sources.state import HISTORY_COLUMNS, State
+from pinnpoint_training.methods.sources.trainer import fit
+
+__all__ = ["Options", "check", "named_weights", "thinned_history", "train"]
+
+
+def train(run: Run, options: Options) -> Trained:
+    state, layout = fit(run, options), options.network
+    weights = dict(named_weights(state, layout, run.system))
+    if np.isfinite(state.weights).all():
+        weights[error_map.TENSOR] = map_errors(run, Evaluator(layout, run.system, weights))
+    architecture = {"kind": "sources", "layout": layout.model_dump(exclude_defaults=True)}
+    return Trained(architecture, weights, thinned_history(state))
+
+
+def named_weights(state: State, layout: Layout, system: System) -> Tensors:
+    layers = split_layers(state.weights, layout.sizes(system))
+    return {
+        f"{part}{index}": tensor
+        for index, layer in enumerate(layers)
+        for part, tensor in zip(("weight", "bias"), layer, strict=True)
+    }
+
+
+def thinned_history(state: State, most: int = 1000) -> Tensors:
+    """Each loss's mean over equal spans of steps, and the `step` at which each span ends."""
+    starts = np.arange(0, state.steps, math.ceil(state.steps / most))
+    ends = np.append(starts[1:], state.steps)
+    means = np.add.reduceat(state.history, starts, dtype=np.float64) / (ends - starts)[:, None]
+    return {"step": ends, **dict(zip(HISTORY_COLUMNS, means.T.astype(np.float32), strict=True))}
