@@ -82,8 +82,8 @@ def _read_list(data: bytes, start: int, end: int) -> Array | list[Any]:
             items = orjson.loads(text)
         except orjson.JSONDecodeError:
             items = _loads(text, dict, locate=False)
-        if not items and parts:
-            raise RequestError("body", "is not JSON: a list ends with a comma", _HINT)
+        if not items and (parts or stop < end):
+            raise RequestError("body", "is not JSON: a list has a comma too many", _HINT)
         if not set(map(type, items)) <= {float, int}:
             return [*(number for part in parts for number in part.tolist()), *items]
         parts.append(np.array(items, np.float64))

@@ -24,7 +24,7 @@ _MOST_TITLE_LINES = 100
 _LONGEST_LINE = 65_536
 _BLOCK_CELLS = 8192
 _WITH_UNIT = re.compile(r"(\w+) *[(\[](.*)[)\]]")
-_ONLY_NUMBERS = re.compile(r"""[\s"',;|]*[-+−.]*\d[-+−\d\s"'.,;|eE]*""")
+_ONLY_NUMBERS = re.compile(r"""[\s"',;|]*+([-+−]?\.?\d++\.?+\d*+([eE][-+]?\d++)?+([\s"',;|]++|$))++""")
 _SETTING = re.compile(r"""[\s"#]*(\w+)[\s"]*[=:,;\t][\s"]*[-+−.]*\d""")
 
 
@@ -37,12 +37,14 @@ class _Header(NamedTuple):
 
 
 def read_table(data: bytes, system: System) -> dict[str, Array]:
-    """Each column by its parameter's name. Only title lines and empty lines and columns are skipped."""
+    """Each column by its parameter's name. Only titles, units and empty lines and columns are skipped."""
     lines = _lines(data)
     top = list(islice(lines, _MOST_TITLE_LINES))
     header = _find_header(top, system)
     names = _read_names(header, system)
-    _refuse_settings(top[: header.line - 1], names, system)
+    _check_titles(top[: header.line - 1], names, system)
+    if top[header.line :] and _holds_units(top[header.line], header.delimiter, names, system):
+        header = header._replace(line=header.line + 1)
     return _read_rows(chain(top[header.line :], lines), header, names)
 
 
@@ -58,8 +60,8 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _find_header(top: list[str], system: System) -> _Header:
-    """The line above the first numbers that reads best as names. Of equals, the last."""
-    best = None
+    """The first line of nothing but parameters. Failing that, the likeliest one above the numbers."""
+    best, number = None, 1
     for number, line in enumerate(top, 1):
         if _ONLY_NUMBERS.fullmatch(line):
             break
@@ -69,19 +71,25 @@ def _find_header(top: list[str], system: System) -> _Header:
         reading = max(filter(None, readings), key=lambda header: (header.merit, len(header.cells)))
         if any(reading.cells) and (best is None or reading.merit >= best.merit):
             best = reading
+        if reading.merit == 2:
+            break
     if best is None:
         hint = f"Start it with a line of names from: {', '.join(system.defaults)}."
-        raise RequestError("table", "has no line of parameter names above its numbers", hint)
+        raise RequestError("table", f"has no parameter names up to line {number}", hint)
     return best
 
 
 def _reading(text: str, line: int, delimiter: str, system: System) -> _Header | None:
-    cells = [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
+    cells = _split(text, delimiter)
     known = [_name_and_unit(cell)[0] in system.defaults for cell in cells if cell]
     # A title is words between spaces too, so these count as names only if at least half are.
     if delimiter == " " and 2 * sum(known) < len(known):
         return None
     return _Header(any(known) * (1 + all(known)), line, delimiter, cells)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
 def _name_and_unit(cell: str) -> tuple[str, str | None]:
@@ -118,8 +126,22 @@ def _plain_unit(unit: str) -> str:
     return re.sub(r"[\s^]|\*\*", "", unicodedata.normalize("NFKC", unit))
 
 
-def _refuse_settings(titles: list[str], names: list[str], system: System) -> None:
-    """A line such as `g = 1.62` above the header is more than a title, and skipping it would lose it."""
+def _holds_units(line: str, delimiter: str, names: list[str], system: System) -> bool:
+    units = {parameter.name: _plain_unit(parameter.unit) for parameter in system.parameters}
+    cells = [_plain_unit(cell.strip("()[]")) for cell in _split(line.strip(" \n"), delimiter)]
+    return cells == [units.get(name, "") for name in names]
+
+
+def _check_titles(titles: list[str], names: list[str], system: System) -> None:
+    """Refuses a line above the header that is more than a title, since skipping it would lose it."""
+    for parameter in system.parameters if titles else ():
+        # Under "length", the line "m" is more likely a unit than a column of masses.
+        if names == [parameter.unit] and titles[-1].strip().lower() in (
+            parameter.name.lower(),
+            parameter.summary,
+        ):
+            rule = f"in line {len(titles) + 1} of the table may be the unit of {parameter.name}"
+            raise RequestError(names[0], rule, f"Head the column with {parameter.name} or {names[0]} alone.")
     for number, line in enumerate(titles, 1):
         match = _SETTING.match(line)
         if match and match[1] in system.defaults and match[1] not in names:

@@ -96,7 +96,7 @@ def _read_parameters(parameters: Mapping[str, Any], system: System) -> dict[str,
         raise LimitError(
             "parameters", f"has over {_MOST_PARAMETERS} keys", "Send only those that are needed."
         )
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, value in parameters.items():
         if name in system.defaults or name in REQUEST_FIELDS:
             fields |= read_text_fields([(name, value)], system) if isinstance(value, str) else {name: value}

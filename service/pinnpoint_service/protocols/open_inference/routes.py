@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Request, Response
 
 from pinnpoint import Catalog, Model, Prediction
+from pinnpoint_service import probes
 from pinnpoint_service.exchange import exchange_of
 from pinnpoint_service.gateway import Gateway
 from pinnpoint_service.protocols.bodies import json_response, request_body
@@ -23,7 +24,7 @@ _EXAMPLE = {
 _INFERENCE: dict[str, Any] = {
     "response_model": schemas.InferenceResponse,
     "openapi_extra": request_body(schemas.InferenceRequest, _EXAMPLE),
-    "description": f"Binary tensors follow the JSON, whose length is then in the header {inputs.JSON_LENGTH}.",
+    "description": f"Binary tensors follow the JSON, whose length is in the header {inputs.JSON_LENGTH}.",
 }
 Name = Annotated[str, Path(openapi_examples={"pendulum": {"value": "pendulum"}})]
 Version = Annotated[
@@ -95,6 +96,7 @@ async def server_live() -> schemas.InferenceServerLive:
 
 @router.get("/health/ready")
 async def server_ready(request: Request) -> schemas.InferenceServerReady:
+    await probes.is_ready(request)
     return schemas.InferenceServerReady(live=True, ready=True)
 
 

@@ -1,6 +1,6 @@
 """UM-Bridge's routes. Its bodies are closed, so the version and the error estimate travel in headers."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from pinnpoint_service.protocols.umbridge import schemas
 from pinnpoint_service.protocols.umbridge.calls import Call, named_model
 from pinnpoint_service.replies import Chunks
 
+Endpoint = Callable[[Request], Awaitable[Response]]
 INTERFACE = "umbridge"
 _COMPUTING = {"/Evaluate", "/Gradient", "/ApplyJacobian"}
 _PATHS = {"/Info", "/ModelInfo", "/InputSizes", "/OutputSizes", "/ApplyHessian", *_COMPUTING}
@@ -58,7 +59,9 @@ def error_response(status: int, code: str, message: str) -> Response:
     return json_response(body, 400 if status in (404, 413, 422) else status)
 
 
-def _post(path: str, asked: type[BaseModel], example: dict[str, Any], answered: type[BaseModel]) -> Any:
+def _post(
+    path: str, asked: type[BaseModel], example: dict[str, Any], answered: type[BaseModel]
+) -> Callable[[Endpoint], Endpoint]:
     extra = request_body(asked, example)
     return router.post(path, operation_id=f"umbridge{path[1:]}", response_model=answered, openapi_extra=extra)
 
