@@ -45,7 +45,7 @@ def main() -> None:
     known = [*scratch.SHIPPED, *scratch.EXAMPLES]
     if unknown := set(options.model) - set(known):
         sys.exit(f"There is no model {unknown.pop()}. Choose from: {', '.join(known)}.")
-    images = report.PAGE.parent / "images" if options.write else scratch.ROOT / "build"
+    images = report.PAGE.parent / "images" if options.write else Path(__file__).with_name("output")
     print(f"Seed {options.seed}.\n")
     _show([report.Table("machine", ["Measured on", ""], machine.describe())], options.write)
     targets, failed = [], False

@@ -6,13 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from benchmarks import report, timing, truth
-from benchmarks.peers import Peer, Problem, Solve, cheapest_setting
+from benchmarks.peers import TIGHTEST, Peer, Problem, Solve, cheapest_setting
 from benchmarks.peers.closed_form import WRITING
 from pinnpoint import Model
 
 OURS = "Pinnpoint"
-TIGHTEST = 1e-12
-"""No peer is asked for less error than this, since its cost would only measure its rounding."""
 SINGLE_ROWS = 16
 """A request of one row is timed on this many different rows."""
 

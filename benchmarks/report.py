@@ -25,6 +25,11 @@ def ratio(value: float) -> str:
     return f"{number(value)}×"
 
 
+def speed_up(value: float) -> str:
+    """A comparison that we lose stands out."""
+    return f"**{ratio(value)}**" if value < 1 else ratio(value)
+
+
 def duration(seconds: float) -> str:
     size, unit = next((pair for pair in ((1, "s"), (1e-3, "ms")) if seconds >= pair[0]), (1e-6, "µs"))
     return f"{number(seconds / size)} {unit}"

@@ -15,6 +15,8 @@ from pinnpoint.arrays import Array
 Solve = Callable[[], Sequence[Array] | Array]
 """Gives each position as a new NumPy array of rows × times."""
 TOLERANCES = tuple(10 ** (-quarters / 4) for quarters in range(12, 53))
+TIGHTEST = 1e-12
+"""No peer is asked for less error than this, since its cost would only measure its rounding."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ def _prepare(model: Model, dtype: torch.dtype, problem: Problem, _: float) -> So
 def forward_passes(model: Model) -> list[Peer]:
     """In float32, as published, and in float64, as served."""
     return [
-        Peer(f"the plain PyTorch forward pass in {name}", partial(_prepare, model, dtype), describe="".format)
+        Peer(
+            f"the plain PyTorch forward pass in {name}", partial(_prepare, model, dtype), off_the_shelf=False
+        )
         for name, dtype in (("float32", torch.float32), ("float64", torch.float64))
     ]

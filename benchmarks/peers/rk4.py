@@ -71,7 +71,12 @@ def _plain_kernel(system: str) -> Any:
 
 
 def _plain(problem: Problem, steps_per_radian: float) -> Solve:
-    kernel, density = _plain_kernel(problem.system.name), _density(problem, steps_per_radian)
+    return with_steps(problem, _density(problem, steps_per_radian))
+
+
+def with_steps(problem: Problem, density: Array) -> Solve:
+    """The plain loop, with at least `density` steps a second for each row."""
+    kernel = _plain_kernel(problem.system.name)
 
     def solve() -> Array:
         output = problem.empty_output()

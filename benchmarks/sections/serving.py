@@ -44,21 +44,27 @@ def run(session: Session) -> Findings:
             stack.enter_context(servers.fastapi_server(tolerance, session.folder)),
             stack.enter_context(servers.mlserver(session.models, session.folder)),
         )
-        errors, rates = {}, dict.fromkeys(contenders, 0.0)
+        errors, rates, costs = {}, dict.fromkeys(contenders, 0.0), dict.fromkeys(contenders, np.inf)
         for name, contender in contenders.items():
             angles = [contender.read(contender.call(row).send(contender.server.url)) for row in rows]
             errors[name] = true.error([np.array(angles)]).max()
         for _ in range(1 if session.quick else 2):
             for name, contender in contenders.items():
                 calls, seconds = list(map(contender.call, rows)), 1 if session.quick else 2
-                rate = servers.requests_a_second(contender.server, calls, seconds, session.folder)
-                rates[name] = max(rates[name], rate)
-    table = [[name, report.number(rates[name]), report.error(errors[name])] for name in contenders]
+                rate, cost = servers.under_load(contender.server, calls, seconds, session.folder)
+                rates[name], costs[name] = max(rates[name], rate), min(costs[name], cost)
+    table = [
+        [name, report.number(rates[name]), report.duration(costs[name]), report.error(errors[name])]
+        for name in contenders
+    ]
     targets = [
         Target(f"one row over HTTP, against {name}", rates[_OURS] / rates[name], report.ratio, bound)
         for name, bound in ((_FASTAPI, 4), (_MLSERVER, 2.5))
     ]
-    return Findings([Table("serving", ["Server", "Requests a second", "Worst error"], table)], targets)
+    return Findings(
+        [Table("serving", ["Server", "Requests a second", "CPU time a request", "Worst error"], table)],
+        targets,
+    )
 
 
 def _contenders(ours: Server, fastapi: Server, mlserver: Server) -> dict[str, _Contender]:

@@ -51,7 +51,7 @@ def run(session: Session) -> Findings:
         ours, fastest = entries[OURS], fastest_off_the_shelf(entries)
         for entry in entries.values():
             first = f"{case.label}, {case.points:,} points" if entry is ours else ""
-            speed_up = "" if entry is ours else report.ratio(entry.seconds / ours.seconds)
+            speed_up = "" if entry is ours else report.speed_up(entry.seconds / ours.seconds)
             setting = entry.peer.describe(entry.setting)
             rows.append([first, entry.peer.name, *entry.cells(), speed_up, setting, f"{entry.rows:,}"])
         for name, bound in case.targets.items():

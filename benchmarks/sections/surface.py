@@ -77,6 +77,6 @@ def _cells(entries: dict[str, Entry]) -> list[str]:
     ours, fastest = entries[OURS], fastest_off_the_shelf(entries)
     limit = next(entry for entry in entries.values() if not entry.peer.off_the_shelf and entry is not ours)
     odeint, shelf, by_hand = (
-        report.ratio(e.seconds / ours.seconds) for e in (entries[ODEINT.name], fastest, limit)
+        report.speed_up(e.seconds / ours.seconds) for e in (entries[ODEINT.name], fastest, limit)
     )
     return [*ours.cells(), odeint, f"{shelf} ({fastest.peer.name.partition(',')[0]})", by_hand]

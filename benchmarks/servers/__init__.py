@@ -33,6 +33,11 @@ class Server:
     process: int
     seconds_to_ready: float
 
+    def cpu_seconds(self) -> float:
+        """What all of its threads have used so far."""
+        user, system = Path(f"/proc/{self.process}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
 
 @dataclass(frozen=True)
 class Call:
@@ -151,8 +156,11 @@ def mlserver(models: Path, folder: Path) -> Iterator[Server]:
         yield server
 
 
-def requests_a_second(server: Server, calls: Sequence[Call], seconds: int, folder: Path) -> float:
-    """Sixteen connections from the last core, cycling through the calls. Any failed request is an error."""
+def under_load(server: Server, calls: Sequence[Call], seconds: int, folder: Path) -> tuple[float, float]:
+    """Requests a second, and the server's CPU seconds for each. Any failed request is an error.
+
+    Sixteen connections from the last core cycle through the calls.
+    """
     script = folder / "requests.lua"
     script.write_text(_SCRIPT.format(requests=",\n".join(call.in_lua() for call in calls)))
     command = [
@@ -166,9 +174,10 @@ def requests_a_second(server: Server, calls: Sequence[Call], seconds: int, folde
         "--timeout",
         "30s",
     ]
+    before = server.cpu_seconds()
     with machine.on_cores(machine.CORES[-1:]):
         output = subprocess.check_output([*command, "--script", str(script), server.url], text=True)
-    rate = re.search(r"Requests/sec:\s*([\d.]+)", output)
+    rate = re.search(r"(\d+) requests in .*Requests/sec:\s*([\d.]+)", output, re.DOTALL)
     if not rate or "Non-2xx" in output or "Socket errors" in output:
         raise RuntimeError(f"Requests to {calls[0].path} failed:\n{output}")
-    return float(rate[1])
+    return float(rate[2]), (server.cpu_seconds() - before) / int(rate[1])
