@@ -33,9 +33,10 @@ def test_true_pendulum_follows_jacobis_closed_form_for_100_periods(theta0):
 def test_normal_modes_agree_with_a_taylor_solve_for_100_periods(draw):
     columns = draw(np.random.default_rng(0), 15)
     for row, frequency in enumerate(fastest_frequency(OSCILLATORS, columns)):
-        values = {name: column[row] for name, column in columns.items()}
+        values = {name: column[row : row + 1] for name, column in columns.items()}
         t = np.linspace(0, 200 * np.pi / (frequency or 1), 11)
-        stepped = truth.solve(OSCILLATORS, values, t, gradient=["k1"]).values[0]
+        extended = {name: column.astype(np.longdouble) for name, column in values.items()}
+        (stepped,) = truth.taylor_solve(OSCILLATORS, extended, t.astype(np.longdouble), gradient=())
         assert truth.solve(OSCILLATORS, values, t).error(stepped, OSCILLATORS.outputs) < 1e-13
 
 
