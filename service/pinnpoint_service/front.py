@@ -17,16 +17,12 @@ from pinnpoint_service.keys import Keys
 from pinnpoint_service.logs import AccessLog
 from pinnpoint_service.metrics import Metrics
 from pinnpoint_service.problems import Problem, explain
+from pinnpoint_service.protocols import open_inference, umbridge
 from pinnpoint_service.settings import Settings
 from pinnpoint_service.timing_log import Record, TimingLog
 
 Endpoint = Callable[[Request], Awaitable[Response]]
-try:
-    from pinnpoint_service.protocols import open_inference, umbridge
-
-    PROTOCOLS = (umbridge, open_inference)
-except ImportError:
-    PROTOCOLS = ()
+PROTOCOLS = (umbridge, open_inference)
 
 _log = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9_.:-]{1,64}")

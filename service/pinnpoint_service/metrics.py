@@ -45,9 +45,9 @@ class Metrics:
         )
         rows = counter("rows", "Rows answered.", "model", "version")
         # Looking up a labelled series costs more than counting.
-        self._requests, self._seconds, self._rows = (
-            functools.cache(m.labels) for m in (requests, seconds, rows)
-        )
+        self._requests = functools.cache(requests.labels)
+        self._seconds = functools.cache(seconds.labels)
+        self._rows = functools.cache(rows.labels)
         self._solved = counter("rows_solved_by_odeint", "Rows over the tolerance.", "model", "version")
         self._present = gauge("lane_requests", "Requests that run or wait in a lane.", "lane")
         self._buffered = gauge("timing_records_buffered", "Records that wait for the database.")

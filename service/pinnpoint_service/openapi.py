@@ -58,7 +58,8 @@ class Document:
         return self._written[1]
 
     def _write(self, models: list[Model]) -> dict[str, Any]:
-        described, requests = APIRouter(), {}
+        described = APIRouter()
+        requests: dict[str, Any] = {}
         for system in self._catalog.systems.values():
             requests |= _describe_routes(described, system, [m for m in models if m.system is system])
         document = get_openapi(
@@ -135,7 +136,7 @@ def _examples(system: System, model: Model | None) -> dict[str, Any]:
     free = [card for card in describe(model).domain.parameters if not card.fixed] if model else []
     name, value = (free[0].name, free[0].default) if free else next(iter(system.defaults.items()))
     others = [float(f"{(value + end) / 2:.12g}") for end in free[0].typical] if free else [value]
-    requests = {
+    requests: dict[str, dict[str, Any]] = {
         "one row": {name: value},
         "a batch": {name: others, "outputs": list(system.outputs)},
         "a cross-check": {name: value, "verify": True},

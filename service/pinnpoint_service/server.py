@@ -40,6 +40,7 @@ def run(settings: Settings) -> None:
         factory=True,
         workers=settings.workers,
         lifespan="on",
+        http="pinnpoint_service.connection:Connection",
         ws="none",
         log_config=logs.configuration(settings),
         access_log=False,

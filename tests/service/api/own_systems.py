@@ -1,0 +1,26 @@
+"""A user's systems file. `swing` has the pendulum's equation, so the tests need not train it."""
+
+import dataclasses
+
+from pinnpoint import Coordinate, Parameter, System
+from pinnpoint.systems import BUILT_IN
+
+FAULTY_LENGTH = 1.2345678
+
+
+def _frequency(L, g):
+    if isinstance(L, float) and L == FAULTY_LENGTH:
+        raise ZeroDivisionError(f"a fault in the user's code, which quotes {L}")
+    return (g / L) ** 0.5
+
+
+SWING = dataclasses.replace(BUILT_IN["pendulum"], name="swing", frequency=_frequency)
+
+UNTRAINED = System(
+    name="never-trained",
+    # Names that a pydantic model has already.
+    parameters=[Parameter("copy", "N/m", 1.0, 0.5, 2.0), Parameter("json", "1/s", 0.1)],
+    coordinates=[Coordinate("x", "m", velocity="v")],
+    acceleration=lambda x, v, copy, json: -copy * x - json * v,
+    t_end=5.0,
+)

@@ -1,0 +1,115 @@
+import http.client
+import json
+import math
+import socket
+from contextlib import closing
+
+import pytest
+
+from pinnpoint_service.settings import Settings
+from tests.service.api.support import PENDULUM, begin_post, metric, refusal
+from tests.service.servers import eventually
+
+PERIOD = math.tau / math.sqrt(9.81)
+LARGE = {"points": 3_000_000, "format": "npz"}
+
+
+def padded(size):
+    """A valid body of exactly this size."""
+    head, tail = b'{"points": 1, "t_end": 0, "L": [' + b"1.000000000000000," * (size // 18 - 10), b"1]}"
+    return head.ljust(size - len(tail)) + tail
+
+
+def in_chunks(body):
+    return (body[start : start + 100_000] for start in range(0, len(body), 100_000))
+
+
+def read_reply(connection):
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    return reply.status, json.loads(reply.read())
+
+
+def test_the_default_limits_admit_32_mib_and_20_million_values():
+    assert Settings().max_body_bytes >= 32 * 2**20
+    assert Settings().limits.values >= 20_000_000
+
+
+@pytest.mark.parametrize("send", [bytes, in_chunks])
+def test_a_body_is_answered_up_to_the_limit_and_refused_one_byte_past_it(strict, send):
+    assert strict.post(f"{PENDULUM}?format=npz", content=send(padded(5_000_000))).status_code == 200
+    error = refusal(strict.post(PENDULUM, content=send(padded(5_000_001))), 413)
+    assert "5,000,000 bytes" in error["rule"]
+
+
+def test_a_body_declared_too_large_is_refused_before_any_of_it_is_sent(strict_server):
+    with begin_post(strict_server, PENDULUM, 10**12) as connection:
+        assert read_reply(connection)[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("allowed", "past", "field"),
+    [
+        ({"points": 4_000_000}, {"points": 4_000_001}, "points"),
+        ({"points": 2_000_000, "gradient": ["L"]}, {"points": 2_000_001}, "points"),
+        ({"L": [1] * 1000, "t": 998 * PERIOD, "b": 1, "tolerance": 1}, {"t": 1000 * PERIOD}, "t"),
+        ({"t": 98 * PERIOD, "verify": True}, {"t": 100 * PERIOD}, "verify"),
+        ({"t": 98 * PERIOD, "tolerance": 1e-300}, {"t": 100 * PERIOD}, "tolerance"),
+    ],
+)
+def test_work_is_done_up_to_each_limit_and_refused_just_past_it(strict, allowed, past, field):
+    assert strict.post(f"{PENDULUM}?format=npz", json=allowed).status_code == 200
+    error = refusal(strict.post(PENDULUM, json=allowed | past))
+    assert (error["code"], error["field"]) == ("limit_exceeded", field)
+
+
+def test_an_address_is_answered_up_to_its_limit_and_then_told_to_use_a_body(server):
+    def get(size):
+        with closing(http.client.HTTPConnection(server.url.removeprefix("http://"))) as connection:
+            connection.request("GET", f"{PENDULUM}?L=1.".ljust(size, "0"))
+            reply = connection.getresponse()
+            return reply.status, reply.read().decode()
+
+    assert get(65_535)[0] == 200
+    status, text = get(65_536)
+    assert status == 414
+    assert "POST" in json.loads(text)["error"]["hint"]
+
+
+def test_headers_that_never_end_are_refused(server):
+    host, port = server.url.removeprefix("http://").split(":")
+    with socket.create_connection((host, int(port)), timeout=60) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nX-Long: ".ljust(2**17 + 1, b"a"))
+        assert read_reply(connection)[0] == 431
+
+
+def test_a_reply_larger_than_any_memory_is_refused_rather_than_attempted(client):
+    assert refusal(client.get(f"{PENDULUM}?points=1e15"))["code"] == "limit_exceeded"
+
+
+def test_a_full_lane_refuses_only_its_own_size_and_a_stalled_upload_loses_its_slot(strict_server, strict):
+    eventually(lambda: not metric(strict, "pinnpoint_lane_requests", lane="large"))
+    with begin_post(strict_server, PENDULUM, 4_900_000, b'{"L": [1') as stalled:
+        eventually(lambda: metric(strict, "pinnpoint_lane_requests", lane="large"))
+        busy = strict.post(PENDULUM, json=LARGE)
+        assert (refusal(busy, 503)["code"], busy.headers["Retry-After"]) == ("overloaded", "1")
+        assert refusal(strict.post(PENDULUM, json={"points": 4_000_001}))["code"] == "limit_exceeded"
+        assert strict.get(PENDULUM).is_success
+        assert strict.get(PENDULUM, params={"points": 100_000}).is_success
+        status, reply = read_reply(stalled)
+    assert (status, reply["error"]["field"]) == (408, "body")
+    assert strict.post(PENDULUM, json=LARGE).is_success
+
+
+@pytest.mark.parametrize("hangs_up", [True, False])
+def test_a_client_that_never_reads_its_reply_loses_its_slot(strict_server, strict, hangs_up):
+    def abandoned():
+        return metric(strict, "pinnpoint_requests_total", status="499")
+
+    before, body = abandoned(), b'{"points": 3000000}'
+    with begin_post(strict_server, PENDULUM, len(body), body) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        if hangs_up:
+            connection.close()
+        eventually(lambda: abandoned() == before + 1)
+    assert strict.post(PENDULUM, json=LARGE).is_success
