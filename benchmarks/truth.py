@@ -36,7 +36,7 @@ def taylor_solve(system: System, columns: dict[str, Floats], t: Floats, gradient
     seeds = [float(name == by) for by in gradient for name in system.initial_values]
     in_sizes = [True, *(by not in system.initial_values for by in gradient)]
     values = np.empty((1 + len(gradient), len(system.outputs), len(starts), len(t)), np.longdouble)
-    for row, parameters in enumerate(np.transpose(list(columns.values()))):
+    for row, parameters in enumerate(np.transpose([columns[name] for name in system.defaults])):
         # heyoka's tolerance is absolute below 1, so a small motion is solved in units of its own size.
         size = min(np.abs(starts[row]).max(), 1) or 1
         integrator.time = np.longdouble(0)
