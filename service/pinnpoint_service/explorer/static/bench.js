@@ -48,7 +48,7 @@ export async function answer(setup, view, signal) {
     markOutdated("");
     find("#readout").replaceChildren(...readout(setup, replies));
     upperChart.draw({ ...upper, caption: misleading ? UNDERSAMPLED : "" });
-    lowerChart.draw(lower);
+    lowerChart.draw(lower, { later: true });
     animation.show(setup, bodies, runs, colours);
   };
 }

@@ -1,6 +1,6 @@
 // Model cards: fetched from the service, and read for what the controls may offer.
 
-import { callForJson } from "./api.js";
+import { callForJson, Problem } from "./api.js";
 
 const OPENING_SPAN_S = 10;
 const SMOOTH_POINTS = 500;
@@ -11,12 +11,16 @@ export const fetchCatalog = async (signal) => (await callForJson("v1/models", { 
 /** The card of `name` or `name@version`. */
 export async function fetchCard(catalog, reference, signal) {
   const known = catalog.find((card) => [card.name, `${card.name}@${card.version}`].includes(reference));
-  return known ?? callForJson(`v1/models/${encodeURIComponent(reference)}`, { signal });
+  if (known) return known;
+  if (!references(catalog).includes(reference)) {
+    throw new Problem(`The service has no model ${reference}.`, 404, "model");
+  }
+  return callForJson(`v1/models/${encodeURIComponent(reference)}`, { signal });
 }
 
-/** Every way to name a model of `system`: the names, then each earlier version. */
+/** Every way to name a model, of `system` if given: the names, then each earlier version. */
 export function references(catalog, system) {
-  const cards = catalog.filter((card) => card.system === system);
+  const cards = catalog.filter((card) => card.system === (system ?? card.system));
   const earlier = cards.flatMap((card) => card.versions.slice(1).map((version) => `${card.name}@${version}`));
   return [...cards.map((card) => card.name), ...earlier];
 }

@@ -57,6 +57,7 @@ function decades(curves) {
 
 export class Chart {
   #figure = null;
+  #waiting = false;
 
   constructor(selector) {
     this.panel = find(selector);
@@ -64,8 +65,8 @@ export class Chart {
     new ResizeObserver(() => this.#render()).observe(this.plot);
   }
 
-  /** Without a figure, the panel is hidden. */
-  draw(figure) {
+  /** Without a figure, the panel is hidden. `later` lets the browser paint the other charts first. */
+  draw(figure, { later = false } = {}) {
     this.#figure = figure;
     this.panel.hidden = !figure;
     if (!figure) return;
@@ -76,7 +77,9 @@ export class Chart {
     const item = ({ name, colour, dash, marker }) =>
       element("li", {}, swatch(colour, marker ? "point" : dash), name);
     find(".legend", this.panel).replaceChildren(...entries.map(item));
-    this.#render();
+    if (!later) this.#render();
+    else if (!this.#waiting) requestAnimationFrame(() => setTimeout(() => this.#render()));
+    this.#waiting = later;
   }
 
   /** Where `value` lies along the x axis, in pixels from the left, or null if it is out of view. */
@@ -87,6 +90,7 @@ export class Chart {
   }
 
   #render() {
+    this.#waiting = false;
     const { clientWidth: width, clientHeight: height } = this.plot;
     if (!this.#figure || !width) return;
     const { x, y, curves } = this.#figure;

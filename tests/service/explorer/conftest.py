@@ -1,0 +1,62 @@
+import contextlib
+import dataclasses
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from pinnpoint import checkpoint, load_systems
+from pinnpoint_training.pipeline import train_and_publish
+from pinnpoint_training.recipe import find_recipe
+from tests.service.explorer.browser import chromium
+from tests.service.explorer.visit import Visit
+from tests.service.servers import serve
+
+PREFIX = "/tools/pinnpoint"
+KEY = "k3y-for-the-explorer"
+PATIENCE_MS = 60_000
+
+
+# Playwright holds an event loop in this thread while it runs, so it stops before other folders' tests.
+@pytest.fixture(scope="package")
+def browser():
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visiting(browser):
+    """Opens tabs. Each must end with a clean console, having asked only for addresses under `home`."""
+    visits = []
+    with contextlib.ExitStack() as stack:
+
+        def start(home, **options):
+            defaults = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
+            context = stack.enter_context(browser.new_context(**defaults | options))
+            context.set_default_timeout(PATIENCE_MS)
+            visits.append(Visit(context.new_page(), home))
+            return visits[-1]
+
+        yield start
+        for visit in visits:
+            visit.check_clean()
+
+
+@pytest.fixture
+def visit(visiting, server):
+    return visiting(f"{server.url}/", permissions=["clipboard-read", "clipboard-write"])
+
+
+@pytest.fixture(scope="package")
+def team_home(tmp_path_factory):
+    """A team's service: under a prefix, with a key, and with two versions of a system of their own."""
+    folder, file = tmp_path_factory.mktemp("models"), Path(__file__).with_name("circuit.py")
+    systems = load_systems(file)
+    newest = train_and_publish(find_recipe("circuit", systems), folder, systems)
+    earlier = newest.manifest.model_copy(update={"published": newest.manifest.published - timedelta(days=1)})
+    checkpoint.publish(dataclasses.replace(newest, manifest=earlier), folder)
+    env = {"PINNPOINT_ROOT_PATH": PREFIX, "PINNPOINT_API_KEYS": KEY}
+    with serve("--models", folder, "--systems", file, env=env) as running:
+        yield f"{running.url.removesuffix(PREFIX)}{PREFIX}/"

@@ -1,0 +1,74 @@
+"""By keyboard, on a phone, and in the dark."""
+
+from playwright.sync_api import expect
+
+PHONE = {"viewport": {"width": 320, "height": 700}, "has_touch": True}
+
+
+def tab_to(visit, selector):
+    for _ in range(60):
+        visit.page.keyboard.press("Tab")
+        if visit.page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+            return
+    raise AssertionError(f"Tab never reaches {selector}")
+
+
+def test_the_keyboard_alone_changes_view_system_values_and_cross_check(visit):
+    visit.open()
+    for selector, key, focused in (
+        ("#view-trajectory", "ArrowRight", "#view-sweep"),
+        ("#choose-_system", "ArrowDown", "#choose-_system"),
+        ("#switch-verify", "Space", "#switch-verify"),
+        ("#slider-k2", "End", "#slider-k2"),
+        ("#show-x1", "ArrowRight", "#show-x2"),
+    ):
+        tab_to(visit, selector)
+        visit.redraws(lambda key=key: visit.page.keyboard.press(key))
+        expect(visit.page.locator(focused)).to_be_focused()
+    expect(visit.page).to_have_url(f"{visit.home}#_view=sweep&model=oscillators&verify=true&k2=20&_show=x2")
+    expect(visit.page.locator("#slider-k2")).to_have_attribute("aria-valuetext", "20 N/m")
+    tab_to(visit, "#download-0")
+    with visit.page.expect_download():
+        visit.page.keyboard.press("Enter")
+
+
+def test_on_a_phone_no_view_overflows_and_the_plot_stays_above_the_sliders(visiting, server):
+    visit = visiting(f"{server.url}/", **PHONE)
+    width = "document.documentElement.scrollWidth"
+    for view in ("compare", "sweep", "trajectory"):
+        visit.open(model="oscillators", verify="true", _view=view)
+        assert visit.page.evaluate(width) == 320
+    last = visit.page.locator("#slider-t_end")
+    last.focus()
+    expect(last).to_be_in_viewport()
+    expect(visit.page.locator("#upper .plot")).to_be_in_viewport(ratio=1)
+    visit.redraws(last.tap)
+    visit.go(_view="timings")
+    expect(visit.page.get_by_role("table")).to_be_visible()
+    assert visit.page.evaluate(width) == 320
+
+
+def test_the_charts_follow_the_system_into_the_dark(visit):
+    visit.open()
+    panel, chart = visit.page.locator("#upper"), visit.page.locator("#upper .main-svg").first
+    expect(chart).to_have_css("background-color", "rgb(255, 255, 255)")
+    visit.page.emulate_media(color_scheme="dark")
+    expect(panel).not_to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(chart).to_have_css(
+        "background-color", panel.evaluate("(e) => getComputedStyle(e).backgroundColor")
+    )
+
+
+def test_a_chart_can_be_zoomed_and_saved_and_keeps_its_zoom_under_a_slider(visit):
+    visit.open()
+    plot = visit.page.locator("#upper .plot")
+    area = plot.locator(".nsewdrag")
+    area.drag_to(area, source_position={"x": 100, "y": 50}, target_position={"x": 250, "y": 150}, force=True)
+    zoomed = plot.evaluate("(plot) => plot.layout.xaxis.range")
+    assert 0 < zoomed[0] < zoomed[1] < 10
+    visit.redraws(lambda: visit.type("L", "2"))
+    assert plot.evaluate("(plot) => plot.layout.xaxis.range") == zoomed
+    plot.hover()
+    with visit.page.expect_download() as download:
+        plot.locator(".modebar-btn").first.click()
+    assert download.value.path().read_bytes().startswith(b"\x89PNG")
