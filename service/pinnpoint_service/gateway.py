@@ -102,13 +102,17 @@ class Gateway:
 
     async def read(self, request: Request, decode: Callable[[bytes], T]) -> T:
         """The decoded body, which is refused as soon as it is known to be over the limit."""
-        declared = 0
+        declared, compressed = 0, False
         for name, value in request.scope["headers"]:
             if name == b"content-length":
                 declared = int(value)
+            elif name == b"content-encoding":
+                compressed = value != b"identity"
         unseen = len(request.scope["query_string"])
         if declared + unseen > _SMALL.body_bytes or declared > self._settings.max_body_bytes:
             await self._make_room(request, declared, unseen)
+        if compressed:  # A decoder may inflate it to any size up to the limit.
+            await self._move(request, self._large)
         parts: list[bytes] = []
         more = await _receive(request, parts)
         if more or len(parts[0]) > declared:

@@ -1,4 +1,5 @@
 import codecs
+import csv
 import io
 import json
 import math
@@ -6,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.linalg import expm
 
@@ -132,7 +132,7 @@ def test_every_format_carries_pythons_numbers_to_the_last_bit(client, pendulum, 
     readers = {
         "json": lambda data: json.loads(data)["theta"],
         "npz": lambda data: np.load(io.BytesIO(data))["theta"],
-        "csv": lambda data: pd.read_csv(io.BytesIO(data), float_precision="round_trip")["theta"],
+        "csv": lambda data: [float(line["theta"]) for line in csv.DictReader(data.decode().splitlines())],
     }
     for name in formats.split():
         response = client.post(PENDULUM, json={"L": lengths.tolist(), "format": name})
