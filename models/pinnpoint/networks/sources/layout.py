@@ -40,6 +40,8 @@ class Layout(BaseModel):
             raise ValueError("repeats needs two last hidden layers of one width, and no waves")
         if self.waves and not self.inputs:
             raise ValueError("waves needs inputs")
+        if "highest_frequency" in self.model_fields_set and not self.waves:
+            raise ValueError("highest_frequency needs waves")
         return self
 
     def sizes(self, system: System) -> list[tuple[int, int]]:
@@ -48,9 +50,6 @@ class Layout(BaseModel):
         if self.waves:
             return list(itertools.pairwise([len(self.inputs), *self.hidden, self.waves, count]))
         return list(itertools.pairwise([1 + len(self.inputs), *self.hidden, count]))
-
-    def parameter_count(self, system: System) -> int:
-        return sum((fan_in + 1) * fan_out for fan_in, fan_out in self.sizes(system))
 
     @property
     def order(self) -> list[int]:

@@ -13,6 +13,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
+from pinnpoint.equation import functions_of
+
 Tensor: TypeAlias = Any
 """An array of either library."""
 
@@ -31,6 +33,15 @@ class Backend:
 
     def zeros(self, *shape: int) -> Tensor:
         return self._own(torch.zeros(shape, dtype=self._dtype, device=self._device))
+
+    def functions(self) -> dict[str, Any]:
+        """For a compiled equation. PyTorch's own refuse the plain number of a fixed parameter."""
+        if self.library is np:
+            return functions_of(np)
+        return {
+            name: lambda value, function=function: function(torch.as_tensor(value, dtype=self._dtype))
+            for name, function in functions_of(torch).items()
+        }
 
     def to_numpy(self, tensor: Tensor) -> NDArray[Any]:
         return np.array(tensor if self.library is np else tensor.cpu().numpy())

@@ -1,7 +1,6 @@
 """The sources' loss: the mean squared residual of the equation, and the squared miss of the initial
 state. Both come from the system's definition, as do their derivatives."""
 
-from pinnpoint.equation import functions_of
 from pinnpoint.system import System
 from pinnpoint_training.methods.sources.backend import Backend, Tensor
 from pinnpoint_training.methods.sources.batches import Batch
@@ -14,7 +13,7 @@ class Loss:
         used = [entry != 0 for entry in equation.jacobian]
         self._entries = [divmod(i, 2 * self._count) for i, entry in enumerate(used) if entry]
         expressions = [*equation.accelerations, *(entry for entry in equation.jacobian if entry != 0)]
-        self._equation = equation.compile(expressions, functions_of(backend.library))
+        self._equation = equation.compile(expressions, backend.functions())
         self._residual_weight = weights.residual
         self._initial_weights = backend.array([[[weights.position]], [[weights.velocity]]])
         self.residual_pull = backend.zeros(3, points, self._count)

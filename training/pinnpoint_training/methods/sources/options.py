@@ -10,6 +10,9 @@ from pinnpoint_training.errors import RecipeError
 from pinnpoint_training.methods import Run, Table
 from pinnpoint_training.methods.sources.mapping import MOST_FREE
 
+# Training keeps nine numbers for each, so this is about 2 GB.
+_MOST_ACTIVATIONS = 50_000_000
+
 
 class Stop(Table):
     """Ends training early, once the rolling mean of the loss has been low enough."""
@@ -32,12 +35,12 @@ class Optimiser(Table):
     steps: int = Field(ge=1, le=10**7)
     learning_rate: float = Field(1e-3, gt=0)
     collocation: Literal["random", "grid"] = "random"
-    """`random` draws times and parameters from the domain. `grid` takes even times and one row a step."""
+    """`random` draws times and parameters from the domain. `grid` takes even times and one initial state a step."""
     points: int = Field(2000, ge=2, le=10**5)
     initial_points: int = Field(500, ge=1, le=10**5)
     """With `random`, the rows on which the initial state is imposed."""
     sigma: float = Field(0.0, ge=0)
-    """With `grid`, the standard deviation of each step's row about the middle of the domain."""
+    """With `grid`, the standard deviation of each step's initial state about the middle of the domain."""
     weights: Weights = Weights()
     stop: Stop | None = None
     resample_every: int | None = Field(None, ge=1)
@@ -73,10 +76,15 @@ def check(run: Run, options: Options) -> None:
         # The paper's failed results are exactly this mistake, so a recipe for a report may make it.
         if name not in layout.inputs and run.recipe.publish:
             raise _wrong("network.inputs", f"{name} varies in the domain, so the network must be told it.")
+    units = sum(layout.hidden[index] for index in layout.order)
+    if (optimiser.points + optimiser.initial_points) * units > _MOST_ACTIVATIONS:
+        raise _wrong("optimiser.points", f"times {units:,} hidden units, it is over {_MOST_ACTIVATIONS:,}.")
     given = optimiser.model_fields_set
     if optimiser.collocation == "grid":
         if unused := given & {"initial_points", "resample_every"}:
             raise _wrong(f"optimiser.{min(unused)}", 'it needs collocation = "random".')
+        if others := [name for name in domain.free if name not in run.system.initial_values]:
+            raise _wrong(f"domain.{others[0]}", 'collocation = "grid" varies only the initial state.')
         if bool(optimiser.sigma) != bool(domain.free):
             raise _wrong("optimiser.sigma", "it must be above 0 if, and only if, the domain has a range.")
     elif layout.waves or optimiser.sigma:

@@ -1,7 +1,7 @@
 """Forward and backward passes that carry the time derivatives along, in place of nested autograd.
 
 A jet is (3, points, width): values, then their first and second derivatives by time. The tests hold
-these passes equal to autograd on the served PyTorch modules.
+these passes equal to nested autograd on the networks as the sources write them.
 """
 
 import numpy as np
@@ -97,7 +97,7 @@ class ConventionalPasses(Passes):
                 bias_slope += self._ones @ pull[0]
             else:
                 xp.matmul(_rows(below).T, _rows(pull), out=weight_slope)
-                xp.matmul(self._ones, pull[0], out=bias_slope)
+                bias_slope[:] = self._ones @ pull[0]
             if place:
                 _product(xp, _rows(pull), self.layers[index][0].T, _rows(self._pulls[place - 1]))
                 pull = self._pulls[place - 1]

@@ -20,20 +20,26 @@ _STEPS_BETWEEN_CHECKS = 100
 _SECONDS_BETWEEN_SAVES = 10
 
 
-def fit(run: Run, options: Options, backend: Backend | None = None) -> State:
+def fit(run: Run, options: Options) -> State:
     """Trains to the end, from the state in `run.resume_folder` if there is one, and keeps it there."""
     folder, stop = run.resume_folder, options.optimiser.stop
     window, earliest = (stop.window, stop.not_before) if stop else (1, 0)
-    trainer = Trainer(run, options, backend or Backend.on(run.device), State.read(folder) if folder else None)
+    trainer = Trainer(run, options, Backend.on(run.device), State.read(folder) if folder else None)
     saved = state = trainer.state()
+
+    def report() -> None:
+        # With a stop, `steps` is only a cap, and would make the time left look far too long.
+        expected = earliest if state.steps < earliest else trainer.planned_steps()
+        run.report(state.steps, expected, float(state.loss[-window:].mean()))
+
     with steady_arithmetic():
         try:
+            if state.steps:
+                report()
             while state.steps < (end := trainer.planned_steps()):
                 trainer.advance(min(end, (state.steps // _STEPS_BETWEEN_CHECKS + 1) * _STEPS_BETWEEN_CHECKS))
                 state = trainer.state()
-                # With a stop, `steps` is only a cap, and would make the time left look far too long.
-                expected = earliest if state.steps < earliest else trainer.planned_steps()
-                run.report(state.steps, expected, float(state.loss[-window:].mean()))
+                report()
                 if folder and state.seconds - saved.seconds > _SECONDS_BETWEEN_SAVES:
                     state.save(folder)
                     saved = state

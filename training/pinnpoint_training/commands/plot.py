@@ -1,0 +1,37 @@
+"""`pinnpoint plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import pinnpoint
+from pinnpoint.commands.options import DeviceChoice, Models, Systems
+from pinnpoint.formats.text_fields import read_text_fields
+
+
+def plot(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, or name@version.")],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME=VALUE]...", help="What to plot, such as L=0.5,1.0 t_end=2 outputs=omega."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Ends in .png, .svg or .pdf. By default, NAME.png.")
+    ] = None,
+    models: Models = None,
+    systems: Systems = None,
+    device: DeviceChoice = "auto",
+) -> None:
+    """Plot a published version against odeint, with its loss history."""
+    # Matplotlib is slow to import, and `pinnpoint --help` does not need it.
+    from pinnpoint_training.reports.figures import save
+    from pinnpoint_training.reports.version import plot_version
+
+    loaded = pinnpoint.load(model, models=models, systems=systems, device=device)
+    file = output or Path(f"{loaded.name}.png")
+    pairs = (assignment.partition("=")[::2] for assignment in assignments or ())
+    save(plot_version(loaded, read_text_fields(pairs, loaded.system)), file)
+    print(f"Wrote {file}")

@@ -1,0 +1,1 @@
+"""Reports and plots that a person can open."""
