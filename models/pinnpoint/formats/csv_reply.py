@@ -22,18 +22,22 @@ def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
             by_time[name] = value.reshape(rows, points)
         else:
             by_row[name] = np.full(rows, value)
+    varied = {name: c for name, c in prediction.parameters.items() if isinstance(c, np.ndarray)}
     solved = np.zeros(rows, bool)
     solved[prediction.solved_by_odeint] = True
-    header = ",".join(["row", "t", *by_time, *by_row, "solved_by_odeint", "model\n"]).encode()
+    header = ",".join(["row", *varied, "t", *by_time, *by_row, "solved_by_odeint", "model\n"]).encode()
     endings = [f",{flag},{prediction.model}\n".encode() for flag in ("false", "true")]
 
     # Writing a float is most of the cost, so what a row or a time repeats is written once and shared.
     lines = max(1, CHUNK_VALUES // (2 + len(by_time)))
     row_step = max(1, lines // points)
-    shared_times = _cells([prediction.t], b",") if points <= lines else None
+    shared_times = _times(prediction.t) if points <= lines else None
     for first in range(0, rows, row_step):
         block = slice(first, first + row_step)
         starts = [b"%d," % row for row in range(rows)[block]]
+        if varied:
+            designs = _cells([column[block] for column in varied.values()])
+            starts = [b"%b%b," % parts for parts in zip(starts, designs, strict=True)]
         summaries = _cells([column[block] for column in by_row.values()])
         ends = [
             b"," + cells + endings[flag]
@@ -41,7 +45,7 @@ def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
         ]
         for start in range(0, points, lines):
             span = slice(start, start + lines)
-            times = shared_times or _cells([prediction.t[span]], b",")
+            times = shared_times or _times(prediction.t[span])
             pieces = [header] * (1 + 4 * len(starts) * len(times))
             pieces[1::4] = _repeat(starts, len(times))
             pieces[2::4] = times * len(starts)
@@ -51,12 +55,16 @@ def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
             header = b""
 
 
-def _cells(columns: Sequence[Array], after: bytes = b"") -> list[bytes]:
+def _cells(columns: Sequence[Array]) -> list[bytes]:
     """For each line, the columns' numbers as the shortest text that reads back exactly."""
     if len(columns) > 1:
         return dumps(np.stack(columns, axis=1))[2:-2].split(b"],[")
-    cells = dumps(columns[0])[1:-1].split(b",")
-    return [cell + after for cell in cells] if after else cells
+    return dumps(columns[0])[1:-1].split(b",")
+
+
+def _times(t: Array) -> list[bytes]:
+    """Each with the comma that follows it."""
+    return (dumps(t)[1:-1].replace(b",", b", ") + b",").split(b" ")
 
 
 def _repeat(items: list[bytes], times: int) -> list[bytes]:

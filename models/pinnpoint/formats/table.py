@@ -81,7 +81,7 @@ def _find_header(top: list[str], system: System) -> _Header:
 
 def _reading(text: str, line: int, delimiter: str, system: System) -> _Header | None:
     cells = _split(text, delimiter)
-    known = [_name_and_unit(cell)[0] in system.defaults for cell in cells if cell]
+    known = [_name_and_unit(cell, system)[0] in system.defaults for cell in cells if cell]
     # A title is words between spaces too, so these count as names only if at least half are.
     if delimiter == " " and 2 * sum(known) < len(known):
         return None
@@ -92,9 +92,12 @@ def _split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def _name_and_unit(cell: str) -> tuple[str, str | None]:
+def _name_and_unit(cell: str, system: System) -> tuple[str, str | None]:
     match = _WITH_UNIT.fullmatch(cell)
-    return (match[1], match[2]) if match else (cell, None)
+    name, unit = match.groups() if match else (cell, None)
+    # Spreadsheets capitalise what is typed, so case counts only where it tells two names apart.
+    alike = [known for known in (*system.defaults, *system.outputs) if known.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else name, unit
 
 
 def _read_names(header: _Header, system: System) -> list[str]:
@@ -103,7 +106,7 @@ def _read_names(header: _Header, system: System) -> list[str]:
     where = f"in line {header.line} of the table"
     names: list[str] = []
     for cell in header.cells:
-        name, unit = _name_and_unit(cell)
+        name, unit = _name_and_unit(cell, system)
         if name in REQUEST_FIELDS:
             hint = "Columns are parameters. Give this beside the table, as a field that all rows share."
             raise UnknownFieldError(name, f"{where} cannot differ between rows", hint)
@@ -136,10 +139,7 @@ def _check_titles(titles: list[str], names: list[str], system: System) -> None:
     """Refuses a line above the header that is more than a title, since skipping it would lose it."""
     for parameter in system.parameters if titles else ():
         # Under "length", the line "m" is more likely a unit than a column of masses.
-        if names == [parameter.unit] and titles[-1].strip().lower() in (
-            parameter.name.lower(),
-            parameter.summary,
-        ):
+        if names == [parameter.unit] and titles[-1].strip().lower() == parameter.summary:
             rule = f"in line {len(titles) + 1} of the table may be the unit of {parameter.name}"
             raise RequestError(names[0], rule, f"Head the column with {parameter.name} or {names[0]} alone.")
     for number, line in enumerate(titles, 1):

@@ -44,6 +44,7 @@ def prediction_of(rows, times, extras=True):
         rows=rows or 1,
         batch=rows is not None,
         device="cpu",
+        parameters={"c": 1.0, "k": by_row()},
     )
 
 
@@ -105,10 +106,10 @@ def test_csv_has_a_line_for_each_row_and_time_to_the_last_bit(shape):
     prediction = prediction_of(*shape)
     table = pd.read_csv(io.BytesIO(b"".join(csv_reply.encode(prediction))))
     rows, times = prediction.rows, len(prediction.t)
-    expected = arrays_of(prediction)
+    expected = arrays_of(prediction) | ({"k": prediction.parameters["k"]} if prediction.batch else {})
     assert set(table) == {"row", "solved_by_odeint", "model", *expected}
     for name, value in expected.items():
-        spread = np.reshape(value, (-1, 1)) if "error" in name else value
+        spread = np.reshape(value, (-1, 1)) if "error" in name or name == "k" else value
         assert_same_bits(table[name], np.broadcast_to(spread, (rows, times)).ravel())
     np.testing.assert_array_equal(table["row"], np.arange(rows).repeat(times), strict=True)
     assert table["row"][table["solved_by_odeint"]].unique().tolist() == prediction.solved_by_odeint

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinnpoint import RequestError
+from pinnpoint import Coordinate, Parameter, RequestError, System
 from pinnpoint.formats.table import read_table
 from pinnpoint.systems import PENDULUM
 
@@ -28,6 +28,7 @@ SAVED_AS = {
     "a title that is a date": "2027-01-02\nL,theta0\n0.5,-1.25\n2,0.001\n",
     "a title with an open quote": '"Draft\nL,theta0\n0.5,-1.25\n2,0.001\n',
     "Excel's separator line": "sep=;\nL;theta0\n0,5;-1,25\n2;0,001\n",
+    "capitalised names": "l,Theta0\n0.5,-1.25\n2,0.001\n",
     "units": "L (m),theta0 [rad]\n0.5,-1.25\n2,0.001\n",
     "a typeset minus": "L,theta0\n0.5,\u22121.25\n2,0.001\n",
 }
@@ -48,6 +49,12 @@ def test_one_column_of_decimal_commas_is_one_column():
 
 def test_a_unit_that_is_also_a_parameter_is_not_taken_for_the_header():
     assert read("L\nm\n2\n") == {"L": [2]}
+
+
+def test_case_counts_where_it_tells_two_parameters_apart():
+    masses = [Parameter(name, "kg", 1.0) for name in ("m", "M")]
+    system = System("two", masses, [Coordinate("x", "m", "v")], lambda x, m, M: -x * m / M, 1.0)
+    assert read_table(b"M,m\n1,2\n", system) == {"M": [1], "m": [2]}
 
 
 def test_a_title_in_a_windows_code_page_does_no_harm():

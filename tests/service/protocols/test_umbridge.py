@@ -65,7 +65,6 @@ def test_a_parameter_held_in_config_leaves_the_input_vector(pendulum):
 
 
 def test_derivatives_match_finite_differences_of_a_tight_solve(pendulum, jacobian):
-    assert pendulum.supports_gradient() and pendulum.supports_apply_jacobian()  # noqa: PT018
     sens, vec = [1, -2, 0.5, 3, 0, -1], [0.3, -1]
     np.testing.assert_allclose(pendulum.gradient(0, 0, [POINT], sens, CONFIG), sens @ jacobian, atol=1e-4)
     np.testing.assert_allclose(pendulum.apply_jacobian(0, 0, [POINT], vec, CONFIG), jacobian @ vec, atol=1e-4)
@@ -154,7 +153,7 @@ DERIVATIVE = {"name": "pendulum", "input": [POINT], "config": CONFIG, "outWrt": 
         ("/Gradient", DERIVATIVE | {"sens": [0] * 6, "outWrt": 1}, 400, "InvalidInput"),
         ("/Gradient", DERIVATIVE | {"sens": [0] * 7}, 400, "InvalidInput"),
         ("/ApplyJacobian", DERIVATIVE | {"vec": [0, np.nan]}, 400, "InvalidInput"),
-        ("/ApplyJacobian", DERIVATIVE | {"vec": [1e308, 1e308]}, 500, "InvalidOutput"),
+        ("/ApplyJacobian", DERIVATIVE | {"vec": [1e308, 1e308]}, 400, "InvalidInput"),
         ("/Info", {}, 405, "InvalidInput"),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from pinnpoint import Model, Prediction
+from pinnpoint import Model, Prediction, RequestError
 from pinnpoint.arrays import Array
 from pinnpoint.errors import UnknownModelError
 from pinnpoint.formats import json_reply
@@ -106,7 +106,9 @@ async def gradient(request: Request) -> Response:
         sens = call.direction("sens", shape[0] * shape[1], "Give one for each value of the output vector.")
         by_output = list(zip(prediction.gradient.values(), sens.reshape(shape), strict=True))
         with np.errstate(all="ignore"):
-            return _finite([sum(by[name] @ weights for by, weights in by_output) for name in call.vary])
+            return _finite(
+                "sens", [sum(by[name] @ weights for by, weights in by_output) for name in call.vary]
+            )
 
     return await _compute(request, pull_back, differentiate=True)
 
@@ -120,7 +122,9 @@ async def apply_jacobian(request: Request) -> Response:
     def push_forward(call: Call, prediction: Prediction) -> Array:
         vec = call.direction("vec", len(call.vary), f"Give one for each of: {', '.join(call.vary)}.")
         with np.errstate(all="ignore"):
-            return _finite([sum(map(np.multiply, by.values(), vec)) for by in prediction.gradient.values()])
+            return _finite(
+                "vec", [sum(map(np.multiply, by.values(), vec)) for by in prediction.gradient.values()]
+            )
 
     return await _compute(request, push_forward, differentiate=True)
 
@@ -165,8 +169,8 @@ async def _compute(
     return await gateway.answer(request, INTERFACE, decode, encode)
 
 
-def _finite(parts: list[Any]) -> Array:
+def _finite(key: str, parts: list[Any]) -> Array:
     vector = np.ravel(parts)
     if not np.isfinite(vector).all():
-        raise Problem(500, "invalid_output", "The result is not finite. Scale sens or vec down.")
+        raise RequestError(key, "is so large that the result overflows", "Scale it down.")
     return vector
