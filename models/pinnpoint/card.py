@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from pinnpoint.manifest import MeasuredError
 from pinnpoint.model import Model
+from pinnpoint.networks import ACCELERATED
 from pinnpoint.system import Parameter
 
 
@@ -80,7 +81,7 @@ def describe(model: Model, versions: Sequence[Model] = ()) -> ModelCard:
         default=model.name == system.name,
         shipped=model.checkpoint.shipped,
         published=manifest.published,
-        device=model.device.name,
+        device=model.device.name if manifest.architecture["kind"] in ACCELERATED else "cpu",
         tolerance=manifest.tolerance,
         error=manifest.error,
         domain=DomainCard(parameters=[_parameter_card(model, p) for p in system.parameters], times=times),

@@ -11,6 +11,7 @@ from pinnpoint import checkpoint
 from pinnpoint.devices import Device
 from pinnpoint.errors import CheckpointError, UnknownModelError, suggest
 from pinnpoint.model import Model
+from pinnpoint.networks import NEED_PYTORCH
 from pinnpoint.system import System
 from pinnpoint.systems import BUILT_IN
 
@@ -89,7 +90,7 @@ class Catalog:
             versions: dict[str, list[Model]] = {}
             for model in models:
                 try:
-                    if warm and model.name not in versions:
+                    if warm and model.name not in versions and not _waits_for_a_request(model):
                         model.load(warm=True)
                 except CheckpointError as error:
                     assert model.checkpoint.folder
@@ -131,6 +132,11 @@ class Catalog:
             return stamp, Model(stored, system, self.device, self.newest)
         except CheckpointError as error:
             return stamp, _reported(error)
+
+
+def _waits_for_a_request(model: Model) -> bool:
+    """PyTorch costs a process seconds and 150 MB, too much to pay for shipped models that few ask for."""
+    return model.checkpoint.shipped and model.manifest.architecture["kind"] in NEED_PYTORCH
 
 
 def _reported(error: CheckpointError) -> str:

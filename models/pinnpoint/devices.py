@@ -3,8 +3,13 @@
 import functools
 import importlib.metadata
 import re
+from typing import TYPE_CHECKING
 
+from pinnpoint.arrays import Array
 from pinnpoint.errors import DeviceError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Device:
@@ -47,3 +52,9 @@ def _fault(name: str) -> str | None:
     except (RuntimeError, AssertionError, TypeError) as error:
         return str(error).splitlines()[0].rstrip(".") + "."
     return None
+
+
+def copy_to_host(tensor: "Tensor", out: Array) -> None:
+    import torch
+
+    torch.from_numpy(out).copy_(tensor)

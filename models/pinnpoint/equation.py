@@ -121,6 +121,12 @@ class Equation:
         """The accelerations for `library`: `numpy` or `torch`."""
         return self.compile(self.accelerations, functions_of(library))
 
+    def frequency(self, library: Any) -> Callable[[Sequence[Any]], Any]:
+        """The system's fastest frequency for `library`, as a function of the parameters alone."""
+        expressions = trace(self.system.fastest_frequency.function, self.symbols)
+        function = generate([self.parameters], expressions, functions_of(library))
+        return lambda parameters: function(parameters)[0]
+
     @cached_property
     def jacobian(self) -> list[Any]:
         """∂a/∂state, row by row."""
@@ -174,10 +180,18 @@ def generate(
     )
     function: Callable[..., list[Any]] = sympy.lambdify(
         arguments,
-        list(expressions),
+        [_with_plain_constants(sympy.sympify(expression)) for expression in expressions],
         modules=[dict(functions), "math"],
         printer=printer,
         cse=partial(sympy.cse, symbols=sympy.numbered_symbols("shared")),
         docstring_limit=0,
     )
     return function
+
+
+def _with_plain_constants(expression: Any) -> Any:
+    """SymPy may split off a constant such as sqrt(2), which a tensor library's functions would refuse."""
+    return expression.replace(
+        lambda part: part.is_number and not part.is_Rational and part.is_finite and part.is_real,
+        lambda part: sympy.Rational(float(part)),
+    )

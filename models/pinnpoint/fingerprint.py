@@ -39,16 +39,22 @@ class Fingerprint(BaseModel, frozen=True):
         values = _evaluate(system, names, probes)
         return cls(names=names, probes=probes, values=np.where(np.isfinite(values), values, None).tolist())  # type: ignore[call-overload]
 
-    def difference(self, system: System) -> str | None:
-        """How the system differs from the one fingerprinted, if it does."""
+    def difference(self, system: System, scaling: bool = True) -> str | None:
+        """How the system differs from the one fingerprinted, if it does. Only a network that takes the
+        system's `scaling` as its inputs minds a change to that."""
         names = [*system.outputs, *system.defaults]
         if names != self.names:
             return f"it had {', '.join(self.names)} and now has {', '.join(names)}"
         then, now = np.array(self.values, dtype=float), _evaluate(system, names, self.probes)
         now[~np.isfinite(now)] = np.nan
-        if then.shape != now.shape or not np.allclose(now, then, rtol=1e-10, atol=0, equal_nan=True):
-            return "its acceleration or scaling gives other values"
-        return None
+        count = len(system.coordinates)
+        if not _same(then[:, :count], now[:, :count]):
+            return "its acceleration gives other values"
+        return "its scaling gives other values" if scaling and not _same(then, now) else None
+
+
+def _same(then: np.ndarray, now: np.ndarray) -> bool:
+    return then.shape == now.shape and np.allclose(now, then, rtol=1e-10, atol=0, equal_nan=True)
 
 
 def _evaluate(system: System, names: list[str], probes: list[list[float]]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The one measure of error: the largest difference, over the largest magnitude reached."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,14 @@ def scales(peaks: Array, frequency: Column, floor: float = 0.0) -> Array:
     fastest frequency. A system at rest has no scale, and its error is absolute.
     """
     count = len(peaks) // 2
-    position = peaks[:count].max(axis=0)
-    velocity = np.maximum(peaks[count:].max(axis=0), position * frequency)
-    shared = np.maximum([position] * count + [velocity] * count, floor)
-    return np.where(shared > 0, shared, 1.0)
+    position, velocity = shared_scales(np, peaks[:count].max(axis=0), peaks[count:].max(axis=0), frequency)
+    return np.maximum([position] * count + [velocity] * count, floor)
+
+
+def shared_scales(library: Any, position: Any, velocity: Any, frequency: Any) -> tuple[Any, Any]:
+    """The positions' scale and the velocities', from their peaks, in any library's numbers."""
+    velocity = library.maximum(velocity, position * frequency)
+    return library.where(position > 0, position, 1.0), library.where(velocity > 0, velocity, 1.0)
 
 
 def peak_times(t_last: float, periods: float) -> Array:

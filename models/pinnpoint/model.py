@@ -61,7 +61,7 @@ class Model:
         self.device = device
         self.limits = _NO_SIZE_LIMITS
         """What `predict` allows."""
-        if change := manifest.fingerprint.difference(system):
+        if change := manifest.fingerprint.difference(system, manifest.architecture.get("kind") == "windows"):
             raise CheckpointError(
                 f"{self.reference} is refused: the equation of {system.name} has changed since it was "
                 f"trained ({change}). Train it again, or restore the equation."
@@ -138,6 +138,7 @@ class Model:
         return Prediction(
             *(self.reference, query.t, trajectories, estimate if query.batch else estimate.item()),
             *(draft.untrusted, gradient, verification, timings, query.rows, query.batch, draft.answer.device),
+            query.parameters,
         )
 
     @property

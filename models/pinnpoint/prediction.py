@@ -44,6 +44,8 @@ class Prediction:
     batch: bool
     device: str
     """Where the network ran."""
+    parameters: dict[str, Column]
+    """What was answered: every parameter, with the defaults filled in."""
 
     def __getitem__(self, output: str) -> Array:
         return self.trajectories[output]

@@ -43,6 +43,15 @@ class Query:
     work: float
     """What the network has to do, in the unit of `Limits.periods`."""
 
+    def table(self) -> Array:
+        """(parameters + 1, rows): every parameter, then `periods`."""
+        if not self.batch:
+            return np.array((*self.parameters.values(), self.periods)).reshape(-1, 1)
+        table = np.empty((len(self.parameters) + 1, self.rows))
+        for i, column in enumerate((*self.parameters.values(), self.periods)):
+            table[i] = column
+        return table
+
 
 class QueryReader:
     """Reads requests for one model."""

@@ -18,7 +18,16 @@ if TYPE_CHECKING:
 
 REQUEST_FIELDS = ("t", "t_end", "points", "outputs", "verify", "tolerance", "gradient")
 _OTHER_FIELDS = ("model", "format", "row", "rows", "error_estimate", "solved_by_odeint", "verification")
-_RESERVED = {*REQUEST_FIELDS, *_OTHER_FIELDS, "timings_ms", "max_abs_error", "max_rel_error", "self"}
+_RESERVED = {
+    *REQUEST_FIELDS,
+    *_OTHER_FIELDS,
+    "timings_ms",
+    "max_abs_error",
+    "max_rel_error",
+    "abs_error",
+    "rel_error",
+    "self",
+}
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 """Names of systems and models, which become folders and parts of URLs."""
 

@@ -31,11 +31,7 @@ class Measurement:
 def measure(model: Model, run: Run) -> Measurement:
     system, domain, rows = run.system, run.domain, run.recipe.validation.rows
     columns = draw_rows(system, domain, run.recipe.sampling, rows, run.random("validation"))
-    frequency = np.broadcast_to(system.fastest_frequency(columns), rows)
-    periods = min(domain.periods or math.inf, math.inf if domain.t_max else run.recipe.validation.periods)
-    with np.errstate(divide="ignore"):
-        t_last = np.minimum(periods * math.tau / frequency, domain.t_max or math.inf)
-    t_last[np.isinf(t_last)] = system.t_end
+    t_last = last_times(run, columns)
     errors, estimates, uncertainty = np.empty((rows, _POINTS)), np.empty(rows), np.empty(rows)
     for row in range(rows):
         values = {name: float(column[row]) for name, column in columns.items()}
@@ -52,6 +48,16 @@ def measure(model: Model, run: Run) -> Measurement:
         errors[row] = np.maximum.accumulate(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max(axis=0))
         estimates[row], uncertainty[row] = answer.estimate[0], truth.estimate.max()
     return Measurement(columns, t_last, errors, estimates, uncertainty)
+
+
+def last_times(run: Run, columns: dict[str, Array]) -> Array:
+    """How far each row is followed: to the domain's end, or for the recipe's number of periods."""
+    domain, rows = run.domain, len(next(iter(columns.values())))
+    frequency = np.broadcast_to(run.system.fastest_frequency(columns), rows)
+    periods = min(domain.periods or math.inf, math.inf if domain.t_max else run.recipe.validation.periods)
+    with np.errstate(divide="ignore"):
+        t_last = np.minimum(periods * math.tau / frequency, domain.t_max or math.inf)
+    return np.where(np.isinf(t_last), run.system.t_end, t_last)
 
 
 def unsolvable(values: dict[str, float], error: SolveError) -> TrainingError:

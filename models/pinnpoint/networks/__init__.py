@@ -16,6 +16,9 @@ from pinnpoint.query import Query
 from pinnpoint.system import System
 
 KINDS = ("windows", "box", "plane_wave", "sources")
+ACCELERATED = ("windows", "sources")
+"""The others take longer to copy back from an accelerator than to compute on the CPU."""
+NEED_PYTORCH = ("sources",)
 
 
 @dataclass(slots=True)

@@ -10,26 +10,11 @@ import numpy as np
 
 from pinnpoint import measure
 from pinnpoint.arrays import Array, Column
-from pinnpoint.checkpoint import Checkpoint
 from pinnpoint.query import Query
 from pinnpoint.system import System
 
 TENSOR = "envelope"
 """(state, bins): the bound on each output up to the end of each equal part of [0, t_max]."""
-
-
-class Envelope:
-    def __init__(self, checkpoint: Checkpoint, system: System) -> None:
-        self._bounds = checkpoint.weights[TENSOR]
-        self._t_max = checkpoint.manifest.domain.t_max or system.t_end
-        self._floor = checkpoint.manifest.scale_floor
-        self._system = system
-
-    def estimate(self, query: Query, peaks: Array | None = None) -> Array:
-        """`peaks` is (outputs, rows): magnitudes that the outputs are known to reach."""
-        bins = self._bounds.shape[1]
-        bounds = self._bounds[:, min(bins - 1, math.floor(query.t_last / self._t_max * bins))]
-        return relative_error(self._system, query, bounds.tolist(), peaks, self._floor)
 
 
 def relative_error(
@@ -52,3 +37,9 @@ def relative_error(
     for i in wanted[1:]:
         np.maximum(estimate, bounds[i] / scales[i], out=estimate)
     return estimate
+
+
+def bounds_at(envelope: Array, share: float) -> Array:
+    """(state,): the bounds up to this share of t_max."""
+    bins = envelope.shape[1]
+    return envelope[:, min(bins - 1, math.floor(share * bins))]

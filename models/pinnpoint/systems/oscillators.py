@@ -20,8 +20,9 @@ def _trace(m1: Any, m2: Any, k1: Any, k2: Any, k3: Any) -> Any:
 
 
 def _groups(m1: Any, m2: Any, k1: Any, k2: Any, k3: Any) -> list[Any]:
-    trace = _trace(m1, m2, k1, k2, k3)
-    return [(k1 + k2) / m1 / trace, k2 / m1 / trace, k2 / m2 / trace]
+    # The determinant follows from the other three, but with it the network needs a tenth of the units.
+    trace, determinant = _trace(m1, m2, k1, k2, k3), (k1 * k2 + k2 * k3 + k1 * k3) / (m1 * m2)
+    return [(k1 + k2) / m1 / trace, k2 / m1 / trace, k2 / m2 / trace, determinant / trace**2]
 
 
 OSCILLATORS = System(

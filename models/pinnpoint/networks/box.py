@@ -1,0 +1,61 @@
+"""A network for a small box of parameters and a short span of time.
+
+Product units of the parameters give the Legendre coefficients of the acceleration over the whole span.
+Both integrals of that basis vanish at 0, so the initial state holds for any weights.
+"""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from pinnpoint.arrays import Array
+from pinnpoint.checkpoint import Checkpoint, Tensors
+from pinnpoint.devices import Device
+from pinnpoint.networks import envelope
+from pinnpoint.networks.legendre import integration_matrices
+from pinnpoint.networks.separable import Separable
+from pinnpoint.networks.units import Input, unit_values
+from pinnpoint.system import System
+
+
+class Layout(BaseModel, frozen=True):
+    """The tensors are `units`, (units, inputs), `weights`, (units, coordinates, coefficients), and the
+    envelope."""
+
+    kind: Literal["box"] = "box"
+    inputs: list[Input]
+    t_max: float
+
+
+class Box:
+    """The features are the units, then the initial state."""
+
+    def __init__(self, system: System, layout: Layout, tensors: Tensors) -> None:
+        self._layout, self._initial = layout, system.initial_values
+        self._units, self._weights = tensors["units"].tolist(), tensors["weights"]
+        self._envelope = tensors.get(envelope.TENSOR)
+
+    def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
+        inputs = self._layout.inputs
+        units = unit_values(library, inputs, [parameters[item.name] for item in inputs], self._units)
+        return units + [parameters[name] for name in self._initial]
+
+    def shapes(self, t: Array) -> Array:
+        t_max, (units, count, size) = self._layout.t_max, self._weights.shape
+        _, once, twice = integration_matrices(size, t / t_max)
+        shapes = np.zeros((2 * count, units + 2 * count, len(t)))
+        weights = self._weights.transpose(1, 0, 2)
+        shapes[:, :units] = np.concatenate([weights @ twice.T, weights @ once.T / t_max]) * (t > 0)
+        shapes[:, units:] = np.eye(2 * count)[..., None] + np.eye(2 * count, k=count)[..., None] * t
+        return shapes
+
+    def bounds(self, t_last: float) -> Array:
+        assert self._envelope is not None, "only a calibrated network is served"
+        worst = envelope.bounds_at(self._envelope, t_last / self._layout.t_max).reshape(2, -1).max(1)
+        return worst[:, None] * np.array([1.0, 0.0, 0.0])
+
+
+def load(checkpoint: Checkpoint, system: System, device: Device) -> Separable:
+    factors = Box(system, Layout.model_validate(checkpoint.manifest.architecture), checkpoint.weights)
+    return Separable(system, factors, checkpoint.manifest.scale_floor)

@@ -1,0 +1,108 @@
+"""Networks in which time enters only the last layer: trajectories = features(row) @ shapes(times).
+
+Writing the answer takes longer than computing it, so these stay on the CPU.
+"""
+
+import functools
+from typing import Any, Protocol
+
+import numpy as np
+
+from pinnpoint import measure
+from pinnpoint.arrays import Array
+from pinnpoint.networks import Answer
+from pinnpoint.networks.separable import loop
+from pinnpoint.query import Query
+from pinnpoint.simd.compiler import Compiled
+from pinnpoint.simd.dual import DualLibrary, lift
+from pinnpoint.simd.lanes import LANES, LaneLibrary
+from pinnpoint.simd.routine import Routine, Tile, Workspace
+from pinnpoint.system import System
+from pinnpoint.threads import for_row_ranges
+
+_LANES = LaneLibrary()
+_CACHED_POINTS, _POINTS_AT_ONCE = 2048, 8192
+# Shares of the last time at which to look for a row's scale. No period divides them all, and a scale
+# that comes out too small only makes the estimate safer.
+_PROBES = np.array([0.0, 0.17, 0.41, 0.73, 1.0])
+
+
+class Factors(Protocol):
+    def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
+        """Plain arithmetic on the numbers of any library."""
+
+    def shapes(self, t: Array) -> Array:
+        """(state, features, times)."""
+
+    def bounds(self, t_last: float) -> Array:
+        """(2, 3): the absolute error of the positions and of the velocities by that time, each as a
+        constant, a multiple of the largest initial position, and one of the largest initial velocity."""
+
+
+class Separable:
+    def __init__(self, system: System, factors: Factors, scale_floor: float) -> None:
+        self._system, self._factors, self._floor = system, factors, scale_floor
+        self._names = list(system.defaults)
+        self._kernel = functools.cache(self._compile)
+        self._kernel(False)
+        self._recent = functools.lru_cache(maxsize=16)(self._for_times)
+
+    def evaluate(self, query: Query) -> Answer:
+        rows, t, table = query.rows, query.t, query.table()
+        values, estimate = (
+            np.empty((1 + len(query.gradient), len(query.outputs), rows, len(t))),
+            np.empty(rows),
+        )
+        for_times = self._recent if len(t) <= _CACHED_POINTS else self._for_times
+        tiles, constants = for_times(t.tobytes(), query.t_last, query.outputs)
+        for i, by in enumerate([-1, *map(self._names.index, query.gradient)]):
+            compiled, slots = self._kernel(by >= 0)
+            work = functools.partial(
+                loop.run, compiled.addresses, slots, table, tiles, constants, by, values[i], estimate
+            )
+            for_row_ranges(work, rows, 5e-10 * values.size)
+        return Answer(values, estimate)
+
+    def _for_times(self, times: bytes, t_last: float, outputs: tuple[str, ...]) -> tuple[Array, Array]:
+        """The shapes in tiles, and the numbers that the estimate needs."""
+        t, wanted = np.frombuffer(times), [self._system.outputs.index(name) for name in outputs]
+        # In parts, since a basis can be far wider than the shapes made from it. Each is whole tiles.
+        ends = range(_POINTS_AT_ONCE, len(t) - LANES, _POINTS_AT_ONCE)
+        tiles = np.concatenate(
+            [loop.tiled(self._factors.shapes(part)[wanted]) for part in np.split(t, ends)], 1
+        )
+        count = len(self._system.coordinates)
+        bounds = self._factors.bounds(t_last) * [[min(wanted) < count], [max(wanted) >= count]]
+        probes = self._factors.shapes(_PROBES * t_last)[:count].transpose(0, 2, 1)
+        return tiles, np.concatenate([bounds.ravel(), probes.ravel()])
+
+    def _compile(self, derivative: bool) -> tuple[Compiled, int]:
+        workspace = Workspace(loop.SLOTS, self._names, derivative)
+        start, tile = Routine(workspace), Tile(workspace)
+        parameters = {name: start.load(name) for name in self._names}
+        features = self._factors.features(DualLibrary(_LANES) if derivative else _LANES, parameters)
+        for i, feature in enumerate(features):
+            start.store(i, lift(feature).slope if derivative else feature)
+        if not derivative:
+            start.store("estimate", self._estimate(start, parameters, features))
+        totals: list[Any] = [0.0] * LANES
+        # The first features are the largest, and adding those last loses the fewest digits.
+        for i in reversed(range(len(features))):
+            totals = [total + tile.of_row(i, row) * tile.shape(i) for row, total in enumerate(totals)]
+        tile.write(totals)
+        return Compiled([start, tile]), len(workspace.slots)
+
+    def _estimate(self, routine: Routine, parameters: dict[str, Any], features: list[Any]) -> Any:
+        system, count = self._system, len(self._system.coordinates)
+        constants = (routine.constant(i) for i in range(6 + count * len(_PROBES) * len(features)))
+        initial = [abs(parameters[name]) for name in system.initial_values]
+        sizes = [
+            1.0,
+            *(functools.reduce(_LANES.maximum, part) for part in (initial[:count], initial[count:])),
+        ]
+        bounds = [sum(size * next(constants) for size in sizes) for _ in range(2)]
+        probes = [abs(sum(f * next(constants) for f in features)) for _ in range(count * len(_PROBES))]
+        frequency = system.equation.frequency(_LANES)(list(parameters.values()))
+        scales = measure.shared_scales(_LANES, functools.reduce(_LANES.maximum, probes), sizes[2], frequency)
+        position, velocity = (b / _LANES.maximum(s, self._floor) for b, s in zip(bounds, scales, strict=True))
+        return _LANES.maximum(position, velocity)

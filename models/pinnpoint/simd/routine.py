@@ -1,0 +1,135 @@
+"""Routines over a workspace of slots, each slot one vector."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from pinnpoint.simd.dual import Dual
+from pinnpoint.simd.lanes import LANES, VECTOR, Code, Lanes, operand
+
+_MASK = f"<{LANES} x i1>"
+
+
+class Workspace:
+    """Gives each key a slot. The first are where the calling loop expects them: the `fixed` ones, the
+    `parameters`, and for a `derivative` the parameters' slopes, which make them load as dual numbers."""
+
+    def __init__(self, fixed: Sequence[Hashable], parameters: Sequence[Hashable], derivative: bool) -> None:
+        slopes = [("slope", key) for key in parameters if derivative]
+        self.slots = {key: slot for slot, key in enumerate([*fixed, *parameters, *slopes])}
+
+    def slot(self, key: Hashable) -> int:
+        return self.slots.setdefault(key, len(self.slots))
+
+
+class Routine:
+    """Runs once, with a row in each lane. A key must be stored by some routine before it is loaded."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.code = Code()
+        self._workspace = workspace
+
+    def load(self, key: Hashable) -> Any:
+        value = self._read(self._address(key))
+        has_slope = ("slope", key) in self._workspace.slots
+        return Dual(value, self._read(self._address(("slope", key)))) if has_slope else value
+
+    def store(self, key: Hashable, value: Any) -> None:
+        if isinstance(value, Dual):
+            self.store(("slope", key), value.slope)
+            value = value.value
+        self.code.lines.append(
+            f"store {VECTOR} {operand(value)}, ptr {self._address(key)}, align {8 * LANES}"
+        )
+
+    def constant(self, index: int) -> Lanes:
+        """A number of `source`, the same in every lane."""
+        return self._splat(self.code.name(f"getelementptr double, ptr %source, i64 {index}"))
+
+    def body(self) -> str:
+        return "\n".join([*self.code.lines, "ret i64 0"])
+
+    def _splat(self, address: str) -> Lanes:
+        return self.code.splat(self.code.name(f"load double, ptr {address}"))
+
+    def _address(self, key: Hashable) -> str:
+        return self.code.name(f"getelementptr {VECTOR}, ptr %slots, i64 {self._workspace.slot(key)}")
+
+    def _read(self, address: str) -> Lanes:
+        return self.code.value(f"load {VECTOR}, ptr {address}, align {8 * LANES}")
+
+
+class Sweep(Routine):
+    """Runs for one row, with a time in each lane, from the index `first` for as long as a condition holds.
+
+    Its slots are offset to that row's lane. It reads `source`, which must be padded by one vector for
+    which the condition fails, writes `count` values of `target` at most, and returns where it stopped.
+    Values past that index are scratch, for a later sweep to overwrite.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.source = self.code.value(f"load {VECTOR}, ptr %from, align 8")
+
+    def write_while(self, condition: Lanes, value: Any) -> None:
+        self._condition, self._value = condition.name, f"{VECTOR} {operand(value)}"
+        self.code.declarations |= {
+            f"declare i{LANES} @llvm.ctpop.i{LANES}(i{LANES})",
+            f"declare void @llvm.masked.store.v{LANES}f64.p0({VECTOR}, ptr, i32, {_MASK})",
+        }
+
+    def body(self) -> str:
+        instructions = "\n".join(self.code.lines)
+        return f"""
+            entry: br label %loop
+            loop:
+            %index = phi i64 [%first, %entry], [%next, %stored]
+            %from = getelementptr double, ptr %source, i64 %index
+            %to = getelementptr double, ptr %target, i64 %index
+            {instructions}
+            %next = add i64 %index, {LANES}
+            %fits = icmp sle i64 %next, %count
+            br i1 %fits, label %whole, label %part
+            whole:
+            store {self._value}, ptr %to, align 8
+            br label %stored
+            part:
+            %left = sub i64 %count, %index
+            %one = insertelement <{LANES} x i64> poison, i64 %left, i32 0
+            %all = shufflevector <{LANES} x i64> %one, <{LANES} x i64> poison, <{LANES} x i32> zeroinitializer
+            %inside = icmp sgt <{LANES} x i64> %all, <{", ".join(f"i64 {i}" for i in range(LANES))}>
+            call void @llvm.masked.store.v{LANES}f64.p0({self._value}, ptr %to, i32 8, {_MASK} %inside)
+            br label %stored
+            stored:
+            %bits = bitcast {_MASK} {self._condition} to i{LANES}
+            %more = icmp eq i{LANES} %bits, -1
+            br i1 %more, label %loop, label %done
+            done:
+            %held = call i{LANES} @llvm.ctpop.i{LANES}(i{LANES} %bits)
+            %wide = zext i{LANES} %held to i64
+            %stop = add i64 %index, %wide
+            ret i64 %stop"""
+
+    def _read(self, address: str) -> Lanes:
+        return self._splat(address)
+
+
+class Tile(Routine):
+    """Runs once, with a time in each lane, for every row of a block. It writes `count` rows of `target`,
+    which are `first` numbers apart."""
+
+    def of_row(self, key: Hashable, row: int) -> Lanes:
+        return self._splat(self.code.name(f"getelementptr double, ptr {self._address(key)}, i64 {row}"))
+
+    def shape(self, index: int) -> Lanes:
+        """A vector of `source`."""
+        address = self.code.name(f"getelementptr {VECTOR}, ptr %source, i64 {index}")
+        return self.code.value(f"load {VECTOR}, ptr {address}, align 8")
+
+    def write(self, rows: Sequence[Any]) -> None:
+        name = self.code.name
+        # Rows past `count` land on the first, which is written last.
+        for row in reversed(range(LANES)):
+            inside, offset = name(f"icmp slt i64 {row}, %count"), name(f"mul i64 {row}, %first")
+            place = name(f"select i1 {inside}, i64 {offset}, i64 0")
+            address = name(f"getelementptr double, ptr %target, i64 {place}")
+            self.code.lines.append(f"store {VECTOR} {operand(rows[row])}, ptr {address}, align 8")

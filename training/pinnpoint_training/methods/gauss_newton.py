@@ -1,0 +1,105 @@
+"""Trains a network of product units by Gauss–Newton on the equation's residual.
+
+Each round solves every sample's small collocation Jacobian against its residual, which makes the step
+one shared least-squares problem for the last layer. Between rounds the hidden layer grows towards the
+units that lower the residual most.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnpoint.arrays import Array
+from pinnpoint.networks.units import Input, unit_matrix
+from pinnpoint_training.methods import Run
+from pinnpoint_training.methods.collocation import Collocation
+from pinnpoint_training.methods.selection import Unit, choose, fit, widen
+
+_ROUNDS = 16
+_NOISE = 1e-14
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Stretches of trajectory to learn. Every array has the samples first."""
+
+    inputs: Array
+    importance: Array
+    """What each sample's error is multiplied by."""
+    t: Array
+    step: Array
+    state: Array
+    parameters: Array
+
+
+class Learner:
+    """`weights` is (units, coordinates, coefficients), in the terms of `Collocation`."""
+
+    def __init__(
+        self,
+        run: Run,
+        inputs: Sequence[Input],
+        thresholds: Sequence[float],
+        losses: list[float],
+        allowed: Callable[[Unit], bool] = lambda unit: True,
+    ) -> None:
+        """A unit must take its `threshold` off a coefficient's error. Each loss is added to `losses`."""
+        self._run, self._inputs, self._thresholds = run, inputs, thresholds
+        self._losses, self._allowed = losses, allowed
+        self._collocation = Collocation(run.system, len(thresholds), run.device)
+        self._counts = [1] * len(thresholds)
+        self.units: list[Unit] = [(0,) * len(inputs)]
+        shape = 1, len(run.system.coordinates), len(thresholds)
+        self.weights = torch.zeros(shape, dtype=torch.float64, device=run.device)
+
+    def learn(self, samples: Samples, most_units: int) -> bool:
+        """Grows the network until the thresholds are met, and returns whether they nearly were."""
+        planned = len(self._losses) + _ROUNDS + 2
+        shortfalls: list[float] = []
+        for number in range(_ROUNDS):
+            shortfalls.append(self.grow(samples, most_units))
+            self._run.report(len(self._losses), planned, self._losses[-1])
+            stalled = number >= 3 and shortfalls[-1] > 0.6 * shortfalls[-3]
+            if shortfalls[-1] < 1 or stalled or len(self.units) == most_units:
+                break
+        for _ in range(2):
+            importance, _, change = self._step(samples, len(samples.t))
+            design = self._design(samples, self.units, len(samples.t)) * importance
+            self.weights = self.weights + fit(design, change, self._counts)
+        self._run.report(len(self._losses), len(self._losses), self._losses[-1])
+        return len(self.units) < most_units and shortfalls[-1] < max(30, _NOISE / min(self._thresholds))
+
+    def grow(self, samples: Samples, most_units: int) -> float:
+        """One round. Returns how many times its threshold the worst coefficient is still out."""
+        size = min(100 * len(self._inputs), 300) + 2 * len(self.units)
+        pool = widen(self.units, self._inputs, self._allowed, size)
+        count = min(len(samples.t), 1000 + 5 * len(pool))
+        importance, now, change = self._step(samples, count)
+        design = self._design(samples, pool, count) * importance
+        choice = choose(design, now + change, self._thresholds)
+        columns = choice.columns[:most_units] or [0]
+        self.units, self._counts = [pool[column] for column in columns], choice.counts
+        self.weights = fit(design[:, columns], now + change, self._counts)
+        return choice.shortfall
+
+    def _design(self, samples: Samples, units: list[Unit], count: int) -> Tensor:
+        values = self._tensor(samples.inputs[:count].T)
+        matrix: Tensor = unit_matrix(torch, self._inputs, values, np.array(units), values.new_ones(count)).T
+        return matrix
+
+    def _step(self, samples: Samples, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The samples' importance, and times that, the network's coefficients and their step."""
+        now = torch.einsum("su,uck->sck", self._design(samples, self.units, count), self.weights)
+        starts = samples.t, samples.step, samples.state, samples.parameters
+        residual, change = self._collocation.step(now, *(self._tensor(array[:count]) for array in starts))
+        # A sample where the equation has no value, such as past a pole, has nothing to teach.
+        usable = change.flatten(1).isfinite().all(1)
+        importance = torch.where(usable, self._tensor(samples.importance[:count]), 0)[:, None, None]
+        self._losses.append(float((residual * importance).nan_to_num().square().mean()))
+        return importance[:, 0], (now * importance).nan_to_num(), (change * importance).nan_to_num()
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.tensor(array, dtype=torch.float64, device=self._run.device)

@@ -1,0 +1,97 @@
+"""Grows a hidden layer of product units, keeping only those that earn their cost."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pinnpoint.networks.units import Input
+
+Unit = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    columns: list[int]
+    """The units kept, in the order chosen."""
+    counts: list[int]
+    """How many of the first of them each group of targets uses."""
+    shortfall: float
+    """What even the whole pool leaves unexplained, over the threshold, in the worst group."""
+
+
+def choose(design: Tensor, targets: Tensor, thresholds: Sequence[float]) -> Choice:
+    """Orthogonal least squares. `design` is (samples, pool) and `targets` (samples, size, groups).
+
+    Groups are served from the last to the first, and each keeps the units of those before it. A unit
+    is added while it lowers the group's RMS misfit by more than its threshold.
+    """
+    samples, pool = design.shape
+    triangle = torch.linalg.qr(torch.cat([design, targets.flatten(1)], 1) / samples**0.5, mode="r").R.cpu()
+    candidates = triangle[:pool, :pool].T.contiguous()
+    rest = triangle[:pool, pool:].reshape(pool, *targets.shape[1:])
+    floors = triangle[pool:, pool:].reshape(-1, len(thresholds)).norm(dim=0).tolist()
+    sizes = candidates.square().sum(1)
+    free = sizes.clone()
+    basis = torch.zeros(pool, pool, dtype=design.dtype)
+    columns: list[int] = []
+    counts = []
+    for group in reversed(range(len(thresholds))):
+        # While the pool is far too small, every unit helps a little, and most of that is noise.
+        threshold = max(thresholds[group], 0.03 * floors[group])
+        misfit, fresh = rest[:, :, group], 0
+        while len(columns) < pool:
+            known = basis[: len(columns)]
+            if fresh == 0:
+                misfit = _without(known, misfit)
+                pull, fresh = candidates @ misfit, 16
+            gains = torch.where(free > 1e-13 * sizes, pull.square().sum(1) / free, 0)
+            best = int(gains.argmax())
+            if not gains[best] > threshold**2:
+                break
+            direction = _without(known, candidates[best])
+            direction = basis[len(columns)] = direction / direction.norm()
+            overlap, taken = candidates @ direction, direction @ misfit
+            misfit, pull = misfit - direction.outer(taken), pull - overlap.outer(taken)
+            free, fresh = free - overlap.square(), fresh - 1
+            free[best] = 0
+            columns.append(best)
+        counts.append(len(columns))
+    return Choice(columns, counts[::-1], max(f / t for f, t in zip(floors, thresholds, strict=True)))
+
+
+def _without(basis: Tensor, vectors: Tensor) -> Tensor:
+    # Twice, since one pass leaves rounding that is larger than the small terms looked for.
+    for _ in range(2):
+        vectors = vectors - basis.T @ (basis @ vectors)
+    return vectors
+
+
+def fit(design: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
+    """(units, size, groups): the least-squares weights, each group on its own first `counts` units."""
+    units = design.shape[1]
+    triangle = torch.linalg.qr(torch.cat([design, targets.flatten(1)], 1), mode="r").R
+    projected = triangle[:units, units:].reshape(units, *targets.shape[1:])
+    used = torch.arange(units, device=design.device)[:, None] < torch.tensor(counts, device=design.device)
+    right = (projected * used[:, None]).flatten(1)
+    return torch.linalg.solve_triangular(triangle[:units, :units], right, upper=True).reshape(projected.shape)
+
+
+def widen(
+    units: Iterable[Unit], inputs: Sequence[Input], allowed: Callable[[Unit], bool], size: int
+) -> list[Unit]:
+    """The units and their nearest neighbours, then further ones while the pool stays within `size`."""
+    seen = set(units)
+    pool: list[Unit] = []
+    for distance in range(12):
+        for unit in list(seen):
+            for i, item in enumerate(inputs):
+                for step in (-2, -1, 1, 2) if item.angle else (-1, 1):
+                    if unit[i] + step >= 0:
+                        seen.add((*unit[:i], unit[i] + step, *unit[i + 1 :]))
+        wider = sorted(filter(allowed, seen))
+        if distance and len(wider) > size:
+            break
+        pool = wider
+    return pool

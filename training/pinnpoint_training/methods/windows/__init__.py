@@ -1,0 +1,86 @@
+"""Trains a window network: picks the window, learns it, and asks for more if validation fails."""
+
+import numpy as np
+from numpy.polynomial import Legendre, Polynomial
+from pydantic import Field
+
+from pinnpoint.networks.windows.layout import Layout
+from pinnpoint_training.methods import Run, Table, Trained
+from pinnpoint_training.methods.gauss_newton import Learner, Samples
+from pinnpoint_training.methods.windows.region import Region
+
+_HALVINGS, _ATTEMPTS = 3, 3
+_FINEST = 2e-16
+
+
+class Network(Table):
+    window: float | None = Field(None, gt=0)
+    """In scaled time. Left out, it is chosen from the equation, and halved while `units` are too few."""
+    coefficients: int = Field(10, ge=2, le=24)
+    units: int = Field(900, ge=1, le=3000)
+    """The most that the hidden layer may grow to."""
+    nodes: int = Field(6, ge=2, le=16)
+    sweeps: int = Field(2, ge=1, le=16)
+
+
+class Optimiser(Table):
+    threshold: float | None = Field(None, gt=0)
+    """What a unit must take off one window's relative error. Left out, it follows from the tolerance."""
+    inside: float = Field(10, ge=1)
+    """How much looser an error may be that has vanished again by the end of its window."""
+    memory: float = Field(0, ge=0)
+    """How much less accuracy is spent where damping makes errors fade, for a unit of scaled damping."""
+
+
+class Options(Table):
+    network: Network
+    optimiser: Optimiser
+
+
+def train(run: Run, options: Options) -> Trained:
+    network, optimiser = options.network, options.optimiser
+    region, losses = Region(run), list[float]()
+    starts = region.starts
+    importance = 1 / (starts.size * (1 + optimiser.memory * region.damping()))
+    longest = network.window or region.natural_window()
+    for halvings in range(1 if network.window else 1 + _HALVINGS):
+        window = longest / 2**halvings
+        wanted = optimiser.threshold or run.recipe.tolerance * 3e-4 * window / region.span
+        threshold = max(wanted / 30**run.attempt, _FINEST)
+        # The first two coefficients set the state that the next window starts from, so their errors add
+        # up. The estimate's Gauss points would mistake an error in the highest ones for one in those two.
+        loose = range(2, 2 * network.nodes - 2)
+        thresholds = [
+            threshold * (optimiser.inside if k in loose else 1) for k in range(network.coefficients)
+        ]
+        state_inputs, row_inputs, values = region.inputs(window)
+        learner = Learner(run, state_inputs + row_inputs, thresholds, losses, region.allows)
+        samples = Samples(
+            values.T, importance, starts.t, window / starts.rate, starts.state, starts.parameters
+        )
+        if converged := learner.learn(samples, network.units):
+            break
+    layout = Layout(
+        window=window,
+        state_inputs=state_inputs,
+        row_inputs=row_inputs,
+        nodes=network.nodes,
+        sweeps=network.sweeps,
+        resolution=threshold / 2,
+    )
+    weights = learner.weights.cpu().numpy() @ _to_powers(network.coefficients)
+    return Trained(
+        layout.model_dump(),
+        {"units": np.array(learner.units, np.int16), "weights": weights},
+        {"loss": np.array(losses)},
+        can_grow=converged and threshold > _FINEST and run.attempt + 1 < _ATTEMPTS,
+    )
+
+
+def _to_powers(size: int) -> np.ndarray:
+    """From Legendre coefficients of the acceleration to the position's, of u², u³ and so on."""
+    matrix = np.zeros((size, size))
+    for k in range(size):
+        powers = Legendre.basis(k, [0, 1]).convert(kind=Polynomial).coef.round()
+        matrix[k, : k + 1] = powers / np.arange(1, k + 2) / np.arange(2, k + 3)
+    return matrix
