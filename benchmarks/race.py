@@ -11,7 +11,7 @@ from benchmarks.peers.closed_form import WRITING
 from pinnpoint import Model
 
 OURS = "Pinnpoint"
-SINGLE_ROWS = 16
+_SINGLE_ROWS = 16
 """A request of one row is timed on this many different rows."""
 
 
@@ -21,7 +21,7 @@ class Effort:
     seconds: float
     """An off-the-shelf peer is timed on as many of the rows as it solves in this long."""
     sample: int
-    """The rows that errors are measured on."""
+    """The rows that errors are measured on. Long problems get fewer."""
 
 
 @dataclass(frozen=True)
@@ -53,60 +53,59 @@ class Race:
     """One model and its peers on one problem. Making it does the tuning."""
 
     def __init__(self, model: Model, problem: Problem, peers: Sequence[Peer], effort: Effort) -> None:
-        self.problem, self.effort = problem, effort
+        self._problem, self._effort = problem, effort
         work = problem.frequency[:1000].mean() * problem.t[-1] / math.tau + len(problem.t) / 100
-        self.sample = problem.part(0, max(32, effort.sample >> int(work / 20).bit_length()))
-        self._truth = truth.solve(problem.system, self.sample.columns, problem.t)
+        self._sample = problem.part(0, max(8, effort.sample >> int(work / 25).bit_length()))
+        self._truth = truth.solve(problem.system, self._sample.columns, problem.t)
         self._error = functools.cache(self._measure_error)
-        self.entries = {OURS: self.entry(ours(model), 0)}
-        self.goal = max(self.entries[OURS].error, TIGHTEST)
-        for peer in peers:
-            entry = self.entry(peer, self.setting_for(peer, self.goal))
-            self.entries[peer.name] = min(entry, self.entries.get(peer.name, entry), key=self._rank)
+        self._entries = [self.entry(ours(model), 0)]
+        self._goal = max(self._entries[0].error, TIGHTEST)
+        self._entries += [self.entry(peer, self.setting_for(peer, self._goal)) for peer in peers]
 
     def setting_for(self, peer: Peer, goal: float) -> float:
         return cheapest_setting(peer.settings, functools.partial(self._error, peer), goal)
 
-    def _measure_error(self, peer: Peer, setting: float) -> float:
-        return float(self._truth.error(peer.prepare(self.sample, setting)()).max())
-
-    def _rank(self, entry: Entry) -> tuple[bool, float]:
-        return entry.error > self.goal, entry.seconds
-
     def entry(self, peer: Peer, setting: float) -> Entry:
-        """The error, and a first timing on the sample."""
-        error, solve = self._error(peer, setting), peer.prepare(self.sample, setting)
-        seconds = timing.once(solve)
-        if seconds < 0.02:
-            seconds = min(timing.once(solve) for _ in range(3))
-        return Entry(peer, setting, error, seconds / self.sample.rows, self.sample.rows)
+        """The error, and a first timing on the sample, which says how many rows can be afforded."""
+        error, solve = self._error(peer, setting), peer.prepare(self._sample, setting)
+        return Entry(peer, setting, error, timing.once(solve) / self._sample.rows, self._sample.rows)
 
     def run(self, rows: int) -> dict[str, Entry]:
-        """Everyone's time on a request of this many rows."""
-        return dict(zip(self.entries, self.time(list(self.entries.values()), rows), strict=True))
+        """Everyone's time on a request of this many rows. Of a peer's variants, the best is kept."""
+        best: dict[str, Entry] = {}
+        for entry in self.time(self._entries, rows):
+            rivals = entry, best.get(entry.peer.name, entry)
+            best[entry.peer.name] = min(rivals, key=lambda e: (e.error > self._goal, e.seconds))
+        return best
 
     def time(self, entries: Sequence[Entry], rows: int, briefly: bool = False) -> list[Entry]:
         counts = [self._affordable(entry, rows, 0.2 if briefly else 1) for entry in entries]
         calls = [self._call(entry, count) for entry, count in zip(entries, counts, strict=True)]
-        seconds = timing.in_turn(calls, 2 if briefly or rows >= 10**6 else self.effort.rounds)
+        seconds = timing.in_turn(calls, 1 if briefly else self._effort.rounds)
         return [
-            replace(entry, seconds=total / (count if count > 1 else SINGLE_ROWS), rows=count)
+            replace(entry, seconds=total / (count if count > 1 else _SINGLE_ROWS), rows=count)
             for entry, count, total in zip(entries, counts, seconds, strict=True)
         ]
+
+    def _measure_error(self, peer: Peer, setting: float) -> float:
+        return float(self._truth.error(peer.prepare(self._sample, setting)()).max())
 
     def _affordable(self, entry: Entry, rows: int, patience: float) -> int:
         if entry.peer.name == OURS:
             return rows
         # The limits are close enough to us that the cost of fresh memory matters, so they get more rows.
-        seconds = patience * self.effort.seconds * (1 if entry.peer.off_the_shelf else 10)
+        seconds = patience * self._effort.seconds * (1 if entry.peer.off_the_shelf else 10)
         fitting = int(seconds / entry.seconds)
         # A power of two fills the lanes and chunks of every peer.
-        return rows if fitting >= rows else min(rows, max(self.sample.rows, 1 << fitting.bit_length() >> 1))
+        return (
+            rows if fitting >= rows else min(rows, max(entry.peer.least_rows, 1 << fitting.bit_length() >> 1))
+        )
 
     def _call(self, entry: Entry, rows: int) -> Callable[[], object]:
         if rows > 1:
-            return entry.peer.prepare(self.problem.part(0, rows), entry.setting)
-        solves = [entry.peer.prepare(self.problem.part(i, i + 1), entry.setting) for i in range(SINGLE_ROWS)]
+            return entry.peer.prepare(self._problem.part(0, rows), entry.setting)
+        singles = (self._problem.part(row, row + 1) for row in range(_SINGLE_ROWS))
+        solves = [entry.peer.prepare(single, entry.setting) for single in singles]
         return lambda: [solve() for solve in solves]
 
 

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-_SHORTEST_TURN = 0.01
+_SHORTEST_TURN = 0.015
+_ENOUGH_SECONDS = 1.5
 
 
 def once(call: Callable[[], object]) -> float:
@@ -14,14 +15,14 @@ def once(call: Callable[[], object]) -> float:
 
 
 def in_turn(calls: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """Each call's seconds in its best turn. A first call, not counted, takes any compilation."""
-    repeats = []
-    for call in calls:
-        first = once(call)
-        repeats.append(math.ceil(_SHORTEST_TURN / first))
-    best = [math.inf] * len(calls)
-    for _ in range(rounds):
+    """Each call's best time, which leaves out any compilation in the first.
+
+    A quick call is repeated within its turn. A slow one, whose time is steadier, skips the later rounds.
+    """
+    best = [once(call) for call in calls]
+    for turn in range(rounds):
         for i, call in enumerate(calls):
-            seconds = sum(once(call) for _ in range(repeats[i])) / repeats[i]
-            best[i], repeats[i] = min(best[i], seconds), math.ceil(_SHORTEST_TURN / seconds)
+            if turn * best[i] < _ENOUGH_SECONDS:
+                repeats = math.ceil(_SHORTEST_TURN / best[i])
+                best[i] = min(best[i], *(once(call) for _ in range(repeats)))
     return best

@@ -72,6 +72,8 @@ class Peer:
     """From the least accurate to the most."""
     describe: Callable[[float], str] = "tolerance {:.1e}".format
     off_the_shelf: bool = True
+    least_rows: int = 16
+    """It is never timed on fewer, unless the request has fewer, since they would leave it partly idle."""
 
 
 def cheapest_setting(settings: Sequence[float], error_at: Callable[[float], float], goal: float) -> float:

@@ -53,6 +53,12 @@ def _prepare(method: str, problem: Problem, tolerance: float) -> Solve:
 
 
 DIFFRAX = [
-    Peer("Diffrax", functools.partial(_prepare, method), TOLERANCES, f"{method}, tolerance {{:.1e}}".format)
+    Peer(
+        "Diffrax",
+        functools.partial(_prepare, method),
+        TOLERANCES,
+        f"{method}, tolerance {{:.1e}}".format,
+        least_rows=_CHUNK,
+    )
     for method in ("Tsit5", "Dopri8")
 ]

@@ -47,7 +47,9 @@ def _prepare(vectors: int, problem: Problem, tolerance: float) -> Solve:
 def _peer(vectors: int) -> Peer:
     lanes = vectors * heyoka.recommended_simd_size()
     describe = f"tolerance {{:.1e}}, {lanes} lanes".format
-    return Peer("heyoka, batch mode", functools.partial(_prepare, vectors), _TOLERANCES, describe)
+    return Peer(
+        "heyoka, batch mode", functools.partial(_prepare, vectors), _TOLERANCES, describe, least_rows=lanes
+    )
 
 
 HEYOKA = [_peer(1), _peer(2), _peer(4)]

@@ -175,6 +175,13 @@ def _vectorised(sort: bool, problem: Problem, steps_per_radian: float) -> Solve:
 _STEPS = "{:.3g} steps a radian"
 PLAIN = Peer("RK4 in Numba", _plain, STEPS_PER_RADIAN, _STEPS.format)
 VECTORISED = [
-    Peer("RK4 vectorised by hand", functools.partial(_vectorised, sort), STEPS_PER_RADIAN, text.format, False)
+    Peer(
+        "RK4 vectorised by hand",
+        functools.partial(_vectorised, sort),
+        STEPS_PER_RADIAN,
+        text.format,
+        False,
+        _LANES,
+    )
     for sort, text in ((False, _STEPS), (True, f"{_STEPS}, rows sorted"))
 ]

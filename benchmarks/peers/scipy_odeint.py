@@ -80,4 +80,4 @@ def _stacked(problem: Problem, tolerance: float) -> Solve:
 
 
 ODEINT = Peer("odeint, row by row", row_by_row, TOLERANCES)
-STACKED = Peer("odeint, rows stacked", _stacked, TOLERANCES)
+STACKED = Peer("odeint, rows stacked", _stacked, TOLERANCES, least_rows=256)

@@ -13,14 +13,14 @@ from benchmarks.sections import Findings, Session
 
 
 def run(session: Session) -> Findings:
-    targets, rows = [], 20_000 if session.quick else 100_000
+    targets, rows = [], 100_000
     for name in session.chosen(scratch.TUNED):
         model = session.load(name)
         large = session.problem(model, 10 * rows)
         dense = session.problem(model, rows, np.linspace(0, large.t[-1], 10 * len(large.t)))
         calls = [ours(model).prepare(problem, 0) for problem in (large.part(0, rows), large, dense)]
         two_cores = [partial(_on_two_cores, calls[1])] if len(machine.CORES) > 1 else []
-        seconds = timing.in_turn([*calls, *two_cores], min(3, session.effort.rounds))
+        seconds = timing.in_turn([*calls, *two_cores], 1 if session.quick else 3)
         memory = [_peak_memory(call) for call in calls]
         found = [
             Target(f"{kind} for ten times the {what}", cost[i] / cost[0], report.ratio, at_most=11)

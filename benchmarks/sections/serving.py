@@ -35,7 +35,7 @@ class _Contender:
 def run(session: Session) -> Findings:
     model = session.load("pendulum")
     problem = session.problem(model, _ROWS)
-    tolerance = Race(model, problem, [ODEINT], session.effort).entries[ODEINT.name].setting
+    tolerance = Race(model, problem, [ODEINT], session.effort).run(_ROWS)[ODEINT.name].setting
     true = truth.solve(model.system, problem.columns, problem.t)
     rows = [{name: c.item(row) for name, c in problem.parameters.items()} for row in range(_ROWS)]
     with ExitStack() as stack:

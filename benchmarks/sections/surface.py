@@ -10,19 +10,19 @@ from benchmarks import rows as draw
 from benchmarks.peers import Problem
 from benchmarks.peers.closed_form import WRITING
 from benchmarks.peers.scipy_odeint import ODEINT, STACKED
-from benchmarks.race import OURS, SINGLE_ROWS, Entry, Race, fastest_off_the_shelf
+from benchmarks.race import OURS, Entry, Race, fastest_off_the_shelf
 from benchmarks.report import Table, Target
 from benchmarks.sections import GENERAL, Findings, Session, peers_of
 from pinnpoint import Model
 
 _ROWS = 10_000
-_WHOLE_DOMAIN_SECONDS = {"pendulum": (1, 10), "oscillators": (0.1,)}
-"""The stiffest oscillators reach the last period served after about a second."""
+_WHOLE_DOMAIN_SECONDS = {"pendulum": (1, 10), "oscillators": (0.01,)}
+"""The fastest rows then span up to a few hundred periods."""
 
 
 def run(session: Session) -> Findings:
     findings, table = Findings(), []
-    effort = replace(session.effort, rounds=min(3, session.effort.rounds), seconds=0.02, sample=64)
+    effort = replace(session.effort, rounds=min(3, session.effort.rounds), seconds=0.02, sample=32)
     for name in session.chosen(scratch.TUNED):
         model, first = session.load(name), f"`{name}`"
         # Stacking gains nothing over these peers on the headline, and it is slow to tune.
@@ -48,14 +48,14 @@ def _cases(session: Session, model: Model) -> Iterator[tuple[str, Problem, list[
     t_end, points = problem.t[-1], len(problem.t)
     yield f"{t_end:g} s, {points} points", problem, sizes
     for count in (1, 1000) if session.quick else (1, 10, 1000, 100_000):
-        rows = max(2 * SINGLE_ROWS, min(_ROWS, 10**7 // count))
+        rows = min(_ROWS, 10**7 // count)
         t = np.linspace(0, t_end, count) if count > 1 else np.array([t_end])
         yield f"{count:,} point{'s' * (count > 1)}", session.problem(model, rows, t), [rows]
     irregular = np.sort(session.random.uniform(0, t_end, points))
     yield "irregular times", session.problem(model, _ROWS, irregular), [_ROWS]
     yield f"{t_end / 100:g} s", session.problem(model, _ROWS, problem.t / 100), [_ROWS]
     if model.manifest.domain.t_max is None:
-        yield f"{t_end * 100:,g} s", session.problem(model, 1000, problem.t * 100), [1000]
+        yield "100 s", session.problem(model, _ROWS, np.linspace(0, 100, points)), [_ROWS]
     for seconds in _WHOLE_DOMAIN_SECONDS.get(model.name, ()):
         rows = 2000 if session.quick else _ROWS
         problem = Problem(model.system, _anywhere(session, model, rows), np.linspace(0, seconds, points))
