@@ -39,7 +39,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lifecycle.running,
         # A redirect names the path as the service sees it, which is wrong behind a proxy's prefix.
         redirect_slashes=False,
-        exception_handlers={HTTPException: _leave_to_front, RequestValidationError: _leave_to_front},
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _leave_to_front),
+        # It would export query strings and the text of exceptions, which hold users' designs.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.settings, app.state.gateway, app.state.lifecycle = settings, gateway, lifecycle
     app.state.timing_log, app.state.metrics = timing_log, metrics
@@ -59,10 +61,13 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         trajectory.path_of(system): functools.partial(trajectory.answer, gateway, system)
         for system in catalog.systems.values()
     }
-    app.add_middleware(Front, settings, direct, timing_log, metrics, access_log)
+    # Around FastAPI's own middleware, where `add_middleware` would put it inside.
+    app.middleware_stack = Front(
+        app.build_middleware_stack(), settings, direct, timing_log, metrics, access_log
+    )
     if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
+        app.middleware_stack = CORSMiddleware(
+            app.middleware_stack,
             allow_origins=settings.cors_origins,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],

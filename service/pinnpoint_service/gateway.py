@@ -66,15 +66,15 @@ class Gateway:
         self.limits = limits = settings.limits
         self._settings = settings
         self._medium = Lane("medium", slots=16, threads=3, queue=16 * settings.queue)
-        self._large = Lane("large", settings.large_requests, settings.large_requests, settings.queue)
+        self.large = Lane("large", settings.large_requests, settings.large_requests, settings.queue)
         # odeint calls back into Python, so further threads would only take turns.
         self._solver = Lane("solver", slots=2, threads=2, queue=settings.queue)
-        self.lanes = (self._medium, self._large, self._solver)
+        self.lanes = (self._medium, self.large, self._solver)
         self._limits_in: dict[Lane | None, Limits] = {
             lane: _LimitsWithRoom(**vars(limits), room=min(size.values, settings.max_values))
             for lane, size in ((None, _SMALL), (self._medium, _MEDIUM))
         }
-        self._limits_in[self._large] = limits
+        self._limits_in[self.large] = limits
         # A small request on an accelerator may have to wait behind a large one.
         self._small_stays_on_cpu = catalog.device.for_batch(large=False) == "cpu"
 
@@ -91,7 +91,7 @@ class Gateway:
         exchange.interface = interface
         model, query = await self._read_query(request, exchange, decode)
         if query.work > _MEDIUM.periods:
-            await self._move(request, self._large)
+            await self._move(request, self.large)
         elif query.work > _SMALL.periods or not (model.loaded and self._small_stays_on_cpu):
             await self._move(request, self._medium)
         draft = await _run(exchange, self._draft, model, query)
@@ -112,7 +112,7 @@ class Gateway:
         if declared + unseen > _SMALL.body_bytes or declared > self._settings.max_body_bytes:
             await self._make_room(request, declared, unseen)
         if compressed:  # A decoder may inflate it to any size up to the limit.
-            await self._move(request, self._large)
+            await self._move(request, self.large)
         parts: list[bytes] = []
         more = await _receive(request, parts)
         if more or len(parts[0]) > declared:
@@ -132,7 +132,7 @@ class Gateway:
             try:
                 query = await _run(exchange, model.read, fields, self._limits_in[exchange.lane])
             except _OutgrownError as outgrown:
-                await self._move(request, self._large if outgrown.values > _MEDIUM.values else self._medium)
+                await self._move(request, self.large if outgrown.values > _MEDIUM.values else self._medium)
             else:
                 exchange.query = query
                 return model, query
@@ -160,12 +160,12 @@ class Gateway:
             rule = f"is over the limit of {self._settings.max_body_bytes:,} bytes"
             raise Problem.of(413, LimitError("body", rule, "Send fewer rows or times at once."))
         if body_bytes + query_bytes > _SMALL.body_bytes:
-            await self._move(request, self._large if body_bytes > _MEDIUM.body_bytes else self._medium)
+            await self._move(request, self.large if body_bytes > _MEDIUM.body_bytes else self._medium)
 
     async def _move(self, request: Request, lane: Lane) -> None:
         """A large request stays where it is, since only that lane accounts for its memory."""
         exchange = exchange_of(request.scope)
-        if exchange.lane in (lane, self._large):
+        if exchange.lane in (lane, self.large):
             return
         exchange.leave_lane()
         waited = await lane.enter()

@@ -19,6 +19,7 @@ class Lane:
         self.name = name
         self.present = 0
         """Requests that hold a slot or wait for one."""
+        self.finished = 0
         self._capacity = slots + queue
         self._slots = asyncio.Semaphore(slots)
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=f"lane-{name}")
@@ -38,6 +39,7 @@ class Lane:
 
     def leave(self) -> None:
         self.present -= 1
+        self.finished += 1
         self._slots.release()
 
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:

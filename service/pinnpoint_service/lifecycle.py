@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import importlib
 import logging
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from types import FrameType
@@ -18,6 +20,7 @@ from pinnpoint_service.timing_log import TimingLog
 
 _log = logging.getLogger(__name__)
 _FLUSH_SECONDS = 0.1
+_TIDY_SECONDS = 1
 
 
 class Lifecycle:
@@ -32,6 +35,7 @@ class Lifecycle:
         self._settings, self._gateway, self._catalog = settings, gateway, gateway.catalog
         self._timing_log, self._metrics, self._access_log = timing_log, metrics, access_log
         self._draining = False
+        self._tidied_after = 0
         self._stopped = threading.Event()
 
     def why_not_ready(self) -> str | None:
@@ -49,12 +53,13 @@ class Lifecycle:
         self._catalog.refresh(warm=True)
         # Otherwise the first cross-check would wait for SciPy, and count that as odeint's time.
         importlib.import_module("pinnpoint.reference")
-        # A full collection would walk the million objects of Numba and PyTorch, and stall every request.
-        gc.collect()
+        _give_memory_back()
+        # A full collection would walk all the objects of Numba and SymPy, and stall every request.
         gc.freeze()
         self._notice_signals()
         self._repeat(self._refresh, self._settings.refresh_seconds)
         self._repeat(self._metrics.sample, _FLUSH_SECONDS)
+        self._repeat(self._tidy, _TIDY_SECONDS)
         writer = self._repeat(self._access_log.flush, _FLUSH_SECONDS)
         _log.info("Ready, with %s. New versions are read from %s.", self._serving(), self._catalog.folder)
         try:
@@ -72,6 +77,12 @@ class Lifecycle:
         before = self._serving()
         if self._catalog.refresh(warm=True) and self._serving() != before:
             _log.info("Now serving %s.", self._serving())
+
+    def _tidy(self) -> None:
+        large = self._gateway.large
+        if large.finished != self._tidied_after and not large.present:
+            self._tidied_after = large.finished
+            _give_memory_back()
 
     def _serving(self) -> str:
         return ", ".join(model.reference for model in self._catalog.newest()) or "no model"
@@ -106,3 +117,11 @@ class Lifecycle:
                     pass_on(number, frame)
 
                 signal.signal(number, handler)
+
+
+def _give_memory_back() -> None:
+    """A refused request's arrays hang on its traceback until a collection, and glibc then keeps their
+    pages. Left alone, each large request could add hundreds of megabytes for good."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from pinnpoint_service.exchange import exchange_of
 
@@ -30,12 +30,12 @@ class Chunks(Response):
         lane = exchange_of(scope).lane
         if lane is None:
             body = b"".join(self._chunks)
-            await self._start(send, len(body))
+            await send(self._start(len(body)))
             await send({"type": "http.response.body", "body": body})
             return
         request = Request(scope, receive)
         pieces, more = await lane.run(self._next_batch)
-        await self._start(send, None if more else sum(map(len, pieces)))
+        await send(self._start(None if more else sum(map(len, pieces))))
         while True:
             await _write(pieces, send, request.app.state.settings.client_timeout)
             if not more:
@@ -46,10 +46,10 @@ class Chunks(Response):
             pieces, more = await lane.run(self._next_batch)
         await send({"type": "http.response.body", "body": b""})
 
-    async def _start(self, send: Send, length: int | None) -> None:
-        if length is not None and all(name != b"content-length" for name, _ in self.raw_headers):
+    def _start(self, length: int | None) -> Message:
+        if length is not None and b"content-length" not in dict(self.raw_headers):
             self.raw_headers.append((b"content-length", b"%d" % length))
-        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        return {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers}
 
     def _next_batch(self) -> tuple[list[memoryview], bool]:
         """Pieces of at most one write each, and whether more may follow."""

@@ -23,6 +23,7 @@ PATH = re.compile(r"/v1/([^/]+)/trajectory")
 _JSON_OBJECT = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]{0,1024}(\{|\Z)")
 _FORM_FIELDS = re.compile(rb"\w{1,64}=")
 _MOST_FORM_BYTES = 2**17
+_SAVED_AS = {FORMATS[name]: name for name in FORMATS if name != "json"}
 
 
 def path_of(system: System) -> str:
@@ -58,11 +59,12 @@ class _Call:
 
     def encode(self, prediction: Prediction) -> Response:
         response = Chunks(self._format.encode(prediction), self._format.media_type)
-        response.raw_headers.append((b"vary", b"Accept"))
-        for extension, candidate in FORMATS.items():
-            if candidate is self._format and extension != "json":
-                saved_as = f'attachment; filename="{self._system.name}.{extension}"'
-                response.headers["Content-Disposition"] = saved_as
+        if self._request.scope["method"] == "GET":  # Only these may be kept by a cache.
+            response.raw_headers.append((b"vary", b"Accept"))
+        if extension := _SAVED_AS.get(self._format):
+            response.headers["Content-Disposition"] = (
+                f'attachment; filename="{self._system.name}.{extension}"'
+            )
         return response
 
     def _read_pairs(self, text: bytes) -> dict[str, Any]:

@@ -3,14 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import jsonschema_rs
 import numpy as np
 import pytest
 
-from tests.service.api.support import released_from_rest
-
-CASES = os.environ.get("SCHEMATHESIS_CASES", "8")
-"""For each operation."""
+from tests.service.api.support import KEY, released_from_rest
+from tests.service.explorer.browser import chromium
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +68,29 @@ def test_a_field_is_described_with_its_unit_and_range(document):
     assert "in m: from 0.01 up to 100" in fields["L"]["description"]
 
 
+def test_the_docs_page_runs_a_request_under_a_prefix_and_asks_no_other_host(strict_server):
+    asked, errors = [], []
+    with chromium() as browser:
+        page = browser.new_page(extra_http_headers={"X-API-Key": KEY})
+        page.set_default_timeout(60_000)
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
+        page.goto(f"{strict_server.url}/docs")
+        for method in ("post", "get"):
+            operation = page.locator(f"#operations-trajectories-{method}_pendulum_trajectory")
+            operation.locator(".opblock-summary-control").click()
+            with page.expect_response(lambda response: "/trajectory" in response.url) as reply:
+                operation.get_by_role("button", name="Execute").click()
+            assert len(reply.value.json()["theta"]) == 5
+    assert strict_server.url.endswith("/sim")
+    assert [url for url in asked if not url.startswith((f"{strict_server.url}/", "data:"))] == errors == []
+
+
+def test_a_prefix_is_optional_and_leads_to_the_explorer(strict_server):
+    assert httpx.get(strict_server.url, follow_redirects=True).url == f"{strict_server.url}/"
+    assert httpx.get(f"{strict_server.url.removesuffix('/sim')}/docs").status_code == 200
+
+
 def test_a_generated_client_fetches_a_trajectory(server, tmp_path):
     url = f"{server.url}/openapi.json"
     tool("openapi-python-client", "generate", "--url", url, "--meta", "none", cwd=tmp_path)
@@ -88,8 +110,5 @@ print(*post_pendulum_trajectory.sync(client=client, body=PendulumRequest(b=[0], 
 
 def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_schema(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = ["--checks", checks, "--max-examples", CASES, "--seed", "1", "--phases", "examples,fuzzing"]
-    report = tool(
-        "schemathesis", "run", f"{server.url}/openapi.json", "--url", server.url, *options, cwd=tmp_path
-    )
-    print(report)
+    options = ["--checks", checks, "--max-examples", "8", "--seed", "1", "--phases", "examples,fuzzing"]
+    tool("schemathesis", "run", f"{server.url}/openapi.json", "--url", server.url, *options, cwd=tmp_path)
