@@ -1,0 +1,1 @@
+"""Breaks the service in the ways that a deployment does, and holds it to its promises."""

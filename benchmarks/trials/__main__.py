@@ -1,0 +1,57 @@
+"""python -m benchmarks.trials [NAME ...] [--short]"""
+
+import argparse
+import functools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.report import Target, print_targets
+from benchmarks.trials import faults, history, schema, sizes, steady
+from benchmarks.trials.bench import SHORT, Bench
+from tests.deployment.postgres import running_postgres
+
+TRIALS: dict[str, Callable[[Bench], list[Target]]] = {
+    trial.__name__: trial
+    for trial in (
+        *(steady.soak, steady.versions),
+        *(faults.outage, faults.sigterm, faults.worker, faults.replica),
+        *(sizes.largest, sizes.limits, history.history, schema.schema),
+    )
+}
+_BESIDE_SOAK = ("schema", "history")
+"""They run during its five minutes, which keeps the whole under ten and only makes their targets harder."""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.trials",
+        description="Starts services on loopback, breaks them, and prints what it measures beside the targets.",
+        epilog="\n".join(f"  {name:10}{trial.__doc__}" for name, trial in TRIALS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the trials to run; by default all")
+    parser.add_argument("--short", action="store_true", help="seconds for each trial, as in the tests")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(TRIALS):
+        parser.error(f"{', '.join(unknown)} is no trial. Choose from: {', '.join(TRIALS)}.")
+    names = list(dict.fromkeys(options.names or TRIALS))
+    with running_postgres() as postgres, ThreadPoolExecutor() as pool:
+        run = functools.partial(_run, Bench(postgres, **(SHORT if options.short else {})))
+        first = [name for name in names if name in _BESIDE_SOAK]
+        soak = pool.map(run, {"soak"} & set(names))
+        met = [*map(run, first), *soak]
+        met += [run(name) for name in names if name not in ("soak", *first)]
+    return not all(met)
+
+
+def _run(bench: Bench, name: str) -> bool:
+    started = time.monotonic()
+    targets = TRIALS[name](bench)
+    print(f"\n{name} ({time.monotonic() - started:.0f} s): {TRIALS[name].__doc__}")
+    print_targets(targets)
+    return not any(target.missed for target in targets)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

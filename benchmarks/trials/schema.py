@@ -1,0 +1,39 @@
+"""The trial of the service against its own OpenAPI document."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.report import Target
+from benchmarks.trials.bench import Bench, Check, count, none_of
+from tests.service.servers import serve
+
+_CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+_ROUNDS = 10
+
+
+def schema(bench: Bench) -> list[Target]:
+    """Schemathesis, with valid and invalid requests for every operation."""
+    cases = faults = 0
+    with serve() as server, tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+        command += [f"--checks={_CHECKS}", "--request-timeout=60", "--report-json-path=report.json"]
+        # It counts for each operation, and many have no input to vary, so rounds make up the total.
+        command += [f"--max-examples={bench.cases // 40}"]
+        for seed in range(_ROUNDS):
+            phases = "examples,coverage,fuzzing" if seed == 0 else "fuzzing"
+            options = [f"--seed={seed}", f"--phases={phases}"]
+            run = subprocess.run(command + options, cwd=folder, stdout=subprocess.PIPE, text=True)
+            if run.returncode:
+                print(run.stdout)
+            report = json.loads((Path(folder) / "report.json").read_text())
+            cases += report["test_cases"]["generated"]
+            faults += len(report["failures"]) + len(report["errors"])
+            if faults or cases >= bench.cases:
+                break
+    return [
+        Check("cases", cases, count, at_least=bench.cases),
+        none_of("server errors, and replies that break the schema", faults),
+    ]
