@@ -35,7 +35,7 @@ class Optimiser(Table):
     steps: int = Field(ge=1, le=10**7)
     learning_rate: float = Field(1e-3, gt=0)
     collocation: Literal["random", "grid"] = "random"
-    """`random` draws times and parameters from the domain. `grid` takes even times and one initial state a step."""
+    """`random` draws times and parameters from the domain. `grid` is even times and one initial state."""
     points: int = Field(2000, ge=2, le=10**5)
     initial_points: int = Field(500, ge=1, le=10**5)
     """With `random`, the rows on which the initial state is imposed."""

@@ -52,15 +52,16 @@ class State:
         if not (folder / FILE).exists():
             return None
         try:
-            tensors: dict[str, Any] = safetensors.numpy.load((folder / FILE).read_bytes())
-            return cls(**{name: array if array.ndim else float(array) for name, array in tensors.items()})
+            tensors = safetensors.numpy.load((folder / FILE).read_bytes())
+            values: dict[str, Any] = {name: a if a.ndim else float(a) for name, a in tensors.items()}
+            return cls(**values)
         except (OSError, SafetensorError, TypeError) as error:
             raise TrainingError(f"{folder / FILE} is damaged ({error}). Remove it to start again.") from error
 
 
 def rolling_mean(loss: NDArray[np.float32], window: int) -> Array:
     """The mean of the last `window` losses, from step `window` on."""
-    sums = np.concatenate([[0.0], np.cumsum(loss, dtype=np.float64)])
+    sums: Array = np.concatenate([[0.0], np.cumsum(loss, dtype=np.float64)])
     return (sums[window:] - sums[:-window]) / window
 
 
