@@ -112,7 +112,7 @@ def _compare(
         deliver = partial(_to_host, pinned=pinned)
         contenders[f"RK4, to {memory}"] = partial(lambda then: then(solve()), deliver), rk4_error
         contenders[f"the transfer alone, to {memory}"] = partial(deliver, solved), None
-    times = timing.in_turn([call for call, _ in contenders.values()], rounds=3)
+    times = timing.in_turn([call for call, _ in contenders.values()], rounds=3, clock=timing.WALL)
     seconds = dict(zip(contenders, times, strict=True))
     rows = [
         [name, report.duration(seconds[name]), "" if worst is None else report.error(worst)]

@@ -20,7 +20,8 @@ def error_against_time(panels: Mapping[str, Sequence[Sequence[Entry]]], file: Pa
     colours: dict[str, int] = {}
     handles = {}
     for index, (title, curves) in enumerate(panels.items(), start=1):
-        axes = figure.add_subplot(rows, _COLUMNS, index, title=title, xscale="log", yscale="log")
+        axes = figure.add_subplot(rows, _COLUMNS, index, xscale="log", yscale="log")
+        axes.set_title(title, fontsize="medium")
         axes.set(xlabel="µs a row, one core", ylabel="worst relative error", ylim=(1e-16, 1e-3))
         axes.grid(alpha=0.25)
         for curve in curves:

@@ -6,23 +6,26 @@ from collections.abc import Callable, Sequence
 
 _SHORTEST_TURN = 0.015
 _ENOUGH_SECONDS = 1.5
+Clock = Callable[[], float]
+WALL, CPU = time.perf_counter, time.process_time
+"""The two agree for work on one core of a quiet machine, and other programs disturb the second less."""
 
 
-def once(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
+def once(call: Callable[[], object], clock: Clock = CPU) -> float:
+    started = clock()
     call()
-    return time.perf_counter() - started
+    return clock() - started
 
 
-def in_turn(calls: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+def in_turn(calls: Sequence[Callable[[], object]], rounds: int, clock: Clock = CPU) -> list[float]:
     """Each call's best time, which leaves out any compilation in the first.
 
     A quick call is repeated within its turn. A slow one, whose time is steadier, skips the later rounds.
     """
-    best = [once(call) for call in calls]
+    best = [once(call, clock) for call in calls]
     for turn in range(rounds):
         for i, call in enumerate(calls):
             if turn * best[i] < _ENOUGH_SECONDS:
                 repeats = math.ceil(_SHORTEST_TURN / best[i])
-                best[i] = min(best[i], *(once(call) for _ in range(repeats)))
+                best[i] = min(best[i], *(once(call, clock) for _ in range(repeats)))
     return best

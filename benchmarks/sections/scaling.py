@@ -20,7 +20,7 @@ def run(session: Session) -> Findings:
         dense = session.problem(model, rows, np.linspace(0, large.t[-1], 10 * len(large.t)))
         calls = [ours(model).prepare(problem, 0) for problem in (large.part(0, rows), large, dense)]
         two_cores = [partial(_on_two_cores, calls[1])] if len(machine.CORES) > 1 else []
-        seconds = timing.in_turn([*calls, *two_cores], 1 if session.quick else 3)
+        seconds = timing.in_turn([*calls, *two_cores], 1 if session.quick else 3, timing.WALL)
         memory = [_peak_memory(call) for call in calls]
         found = [
             Target(f"{kind} for ten times the {what}", cost[i] / cost[0], report.ratio, at_most=11)

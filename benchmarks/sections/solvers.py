@@ -15,7 +15,7 @@ from benchmarks.sections import Findings, Session, peers_of
 
 ROWS = 10_000
 _FASTEST, _BY_HAND = "the fastest off the shelf", VECTORISED[0].name
-_CURVE_GOALS = (1e-4, 1e-6, 1e-8, 1e-10, 1e-12)
+_CURVE_GOALS = (1e-4, 1e-6, 1e-8, 1e-10)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ def run(session: Session) -> Findings:
     for case in (case for case in _CASES if session.chosen([case.model])):
         model = session.load(case.model)
         problem = session.problem(model, ROWS, np.linspace(0, case.t_end, case.points))
-        race = Race(model, problem, peers_of(model) + ([] if session.quick else DIFFRAX), session.effort)
+        peers = peers_of(model) + ([] if session.quick else DIFFRAX)
+        race = Race(model, problem, sorted(peers, key=lambda peer: not peer.off_the_shelf), session.effort)
         entries = race.run(ROWS)
         ours, fastest = entries[OURS], fastest_off_the_shelf(entries)
         for entry in entries.values():
@@ -70,7 +71,7 @@ def run(session: Session) -> Findings:
 
 
 def _curve(race: Race, matched: Entry) -> list[Entry]:
-    """The peer at looser and tighter settings than the one that matches our error."""
+    """The peer at other settings than the one that matches our error."""
     peer = matched.peer
     others = {race.setting_for(peer, goal) for goal in _CURVE_GOALS} - {matched.setting}
     entries = race.time([race.entry(peer, setting) for setting in others], ROWS, briefly=True)

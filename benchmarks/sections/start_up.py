@@ -43,7 +43,7 @@ def run(session: Session) -> Findings:
             "from scipy.integrate import odeint",
         ]
         launch = partial(subprocess.run, env=environment, check=True, capture_output=True)
-        seconds = timing.in_turn([partial(launch, command) for command in commands.values()], rounds=2)
+        seconds = timing.in_turn([partial(launch, command) for command in commands.values()], 2, timing.WALL)
     targets += [Target(what, time, report.duration) for what, time in zip(commands, seconds, strict=True)]
     return Findings([], targets if session.quick else [first, *targets])
 
