@@ -49,7 +49,7 @@ class Settings(BaseSettings):
 
     max_body_bytes: int = Field(32 * 2**20, ge=1)
     max_values: int = Field(20_000_000, ge=1)
-    max_periods: int = Field(20_000_000, ge=1)
+    max_periods: int = Field(5_000_000, ge=1)
     max_solver_periods: int = Field(50_000, ge=0)
     large_requests: int = Field(2, ge=1)
     queue: int = Field(32, ge=0)
