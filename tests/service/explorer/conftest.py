@@ -1,5 +1,5 @@
-import contextlib
 import dataclasses
+import functools
 from datetime import timedelta
 from pathlib import Path
 
@@ -26,27 +26,43 @@ def browser():
         yield running
 
 
+@pytest.fixture(scope="package")
+def contexts(browser):
+    """Tabs share a profile, and so its cache of Plotly. The page keeps nothing outside its own tab."""
+
+    @functools.cache
+    def context(phone):
+        made = browser.new_context(
+            viewport={"width": 320, "height": 700} if phone else {"width": 1280, "height": 800},
+            has_touch=phone,
+            reduced_motion="reduce",
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+        made.set_default_timeout(PATIENCE_MS)
+        return made
+
+    return context
+
+
 @pytest.fixture
-def visiting(browser):
+def visiting(contexts):
     """Opens tabs. Each must end with a clean console, having asked only for addresses under `home`."""
     visits = []
-    with contextlib.ExitStack() as stack:
 
-        def start(home, **options):
-            defaults = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
-            context = stack.enter_context(browser.new_context(**defaults | options))
-            context.set_default_timeout(PATIENCE_MS)
-            visits.append(Visit(context.new_page(), home))
-            return visits[-1]
+    def start(home, phone=False):
+        visits.append(Visit(contexts(phone).new_page(), home))
+        return visits[-1]
 
-        yield start
-        for visit in visits:
-            visit.check_clean()
+    yield start
+    for visit in visits:
+        visit.page.close()
+    for visit in visits:
+        visit.check_clean()
 
 
 @pytest.fixture
 def visit(visiting, server):
-    return visiting(f"{server.url}/", permissions=["clipboard-read", "clipboard-write"])
+    return visiting(f"{server.url}/")
 
 
 @pytest.fixture(scope="package")
@@ -59,4 +75,4 @@ def team_home(tmp_path_factory):
     checkpoint.publish(dataclasses.replace(newest, manifest=earlier), folder)
     env = {"PINNPOINT_ROOT_PATH": PREFIX, "PINNPOINT_API_KEYS": KEY}
     with serve("--models", folder, "--systems", file, env=env) as running:
-        yield f"{running.url.removesuffix(PREFIX)}{PREFIX}/"
+        yield f"{running.url}{PREFIX}/"

@@ -2,8 +2,6 @@
 
 from playwright.sync_api import expect
 
-PHONE = {"viewport": {"width": 320, "height": 700}, "has_touch": True}
-
 
 def tab_to(visit, selector):
     for _ in range(60):
@@ -33,7 +31,7 @@ def test_the_keyboard_alone_changes_view_system_values_and_cross_check(visit):
 
 
 def test_on_a_phone_no_view_overflows_and_the_plot_stays_above_the_sliders(visiting, server):
-    visit = visiting(f"{server.url}/", **PHONE)
+    visit = visiting(f"{server.url}/", phone=True)
     width = "document.documentElement.scrollWidth"
     for view in ("compare", "sweep", "trajectory"):
         visit.open(model="oscillators", verify="true", _view=view)

@@ -30,6 +30,13 @@ def test_the_fewest_times_and_a_system_at_rest_still_draw(visit):
         expect(visit.page.locator("#clock")).not_to_contain_text("NaN")
 
 
+def test_a_link_that_could_be_misread_is_refused_beside_its_control(visit):
+    for fragment, control in (("verify=yes", "#switch-verify"), ("L=1&L=2", "#value-L")):
+        visit.page.goto(f"{visit.home}#{fragment}")
+        expect(visit.page.locator(control)).to_have_attribute("aria-invalid", "true")
+    visit.excuse(422)
+
+
 def test_markup_in_the_address_stays_text(visit):
     visit.go(L=MARKUP, **{MARKUP: "1", "__proto__": "1"})
     expect(visit.page.locator("#value-L-error")).to_contain_text(MARKUP)
@@ -60,9 +67,11 @@ def test_a_late_reply_never_replaces_a_newer_one(visit):
       };
     }""")
     visit.type("L", "2")
+    expect(visit.page.locator("#outdated")).to_have_text("Waiting for the service…")
     visit.redraws(lambda: visit.type("L", "3"))
     visit.page.evaluate("() => late.then(release)")
     assert is_swing(*visit.curves(), L=3)
+    expect(visit.page.locator("#outdated")).to_be_hidden()
 
 
 def test_a_dragged_slider_sends_its_first_and_last_values_only_while_the_service_is_busy(visit):

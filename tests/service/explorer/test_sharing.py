@@ -1,11 +1,11 @@
 """The link, the CSV and the curl command each give what is on the screen."""
 
+import csv
 import json
 import os
 import shlex
 import subprocess
 
-import pandas as pd
 from playwright.sync_api import expect
 
 from tests.deployment.programs import program
@@ -31,8 +31,8 @@ def test_link_csv_and_curl_give_the_curves_on_the_screen(visit, visiting):
 
     with visit.page.expect_download() as download:
         visit.page.get_by_role("button", name="Download CSV").click()
-    table = pd.read_csv(download.value.path(), float_precision="round_trip")
-    assert table.groupby("row")["v2"].apply(list).tolist() == drawn
+    lines = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    assert [[float(line["v2"]) for line in lines if line["row"] == row] for row in "01"] == drawn
     assert run_curl(copied(visit, "Copy curl"))["v2"] == drawn
 
     visit.redraws(lambda: visit.type("k2", "4.250"))

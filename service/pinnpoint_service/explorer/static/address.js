@@ -11,7 +11,9 @@ let timer;
 
 export function readAddress() {
   clearTimeout(timer);
-  return new Map(new URLSearchParams(location.hash.slice(1)));
+  const pairs = new URLSearchParams(location.hash.slice(1));
+  // A repeated name keeps all of its values, so that it is refused rather than half read.
+  return new Map([...pairs.keys()].map((name) => [name, pairs.getAll(name).join(",")]));
 }
 
 const fragment = (state) => `#${new URLSearchParams(state)}`;
@@ -20,5 +22,8 @@ export const linkTo = (state) => pageUrl + fragment(state);
 
 export function writeAddress(state) {
   clearTimeout(timer);
-  timer = setTimeout(() => history.replaceState(null, "", fragment(state)), WRITE_DELAY_MS);
+  const before = location.hash;
+  // An address that the user has entered meanwhile wins, even if the page has yet to hear of it.
+  const write = () => location.hash === before && history.replaceState(null, "", fragment(state));
+  timer = setTimeout(write, WRITE_DELAY_MS);
 }

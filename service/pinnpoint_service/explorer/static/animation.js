@@ -62,7 +62,9 @@ export class Animation {
   show(setup, bodies, runs, colours) {
     const outputs = positions(setup.card);
     const scene = chooseScene(outputs);
-    const peaks = outputs.map(({ name }) => peak(runs.map((run) => peak(run.values(name)))) || Number.MIN_VALUE);
+    const peaks = outputs.map(
+      ({ name }) => peak(runs.map((run) => peak(run.values(name)))) || Number.MIN_VALUE,
+    );
     const actors = reaches(setup, bodies, runs).map((reach, row) => ({
       reach,
       series: outputs.map(({ name }) => runs[row].values(name)),
@@ -106,7 +108,12 @@ export class Animation {
     const scale = this.#canvas.width / SIZE;
     pen.setTransform(scale, 0, 0, scale, 0, 0);
     pen.clearRect(0, 0, SIZE, SIZE);
-    scene.draw(pen, outputs, actors.map((actor) => ({ ...actor, x: actor.series.map(at) })), peaks);
+    scene.draw(
+      pen,
+      outputs,
+      actors.map((actor) => ({ ...actor, x: actor.series.map(at) })),
+      peaks,
+    );
 
     const decimals = Math.min(12, Math.max(0, 1 - Math.round(Math.log10(speed))));
     const pace = speed === 1 ? "real time" : `${rounded(speed)}× speed`;

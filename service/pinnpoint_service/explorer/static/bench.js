@@ -11,6 +11,7 @@ import { isUndersampled, readRuns } from "./runs.js";
 import { offerRequests } from "./share.js";
 
 const MOST_POINTS = 100_000;
+const SLOW_MS = 300;
 const UNDERSAMPLED =
   "The times are too far apart for this motion, so the curve misleads. Raise points or lower t_end.";
 
@@ -39,7 +40,9 @@ export async function answer(setup, view, signal) {
   offerRequests(setup, bodies);
   checkSize(setup, bodies[0]);
   const path = trajectoryPath(setup.card.system);
-  const replies = await Promise.all(bodies.map((body) => callForJson(path, { body, signal })));
+  const slow = setTimeout(() => markOutdated("Waiting for the service…"), SLOW_MS);
+  const asked = Promise.all(bodies.map((body) => callForJson(path, { body, signal })));
+  const replies = await asked.finally(() => clearTimeout(slow));
   return () => {
     const runs = replies.flatMap(readRuns);
     const { upper, lower, colours } = view.present(setup, runs, chosenQuantities(setup, view).chosen);

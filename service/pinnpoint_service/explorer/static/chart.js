@@ -28,7 +28,7 @@ function trace({ name, x, y, colour, dash = "solid", width, marker }) {
     x,
     y,
     mode: marker ? (width ? "lines+markers" : "markers") : "lines",
-    line: { color: colour, dash, width },
+    line: { color: colour, dash: dash === "dot" ? "3px,7px" : dash, width },
     marker: { color: colour, ...marker },
     hoverlabel: { namelength: -1 },
   };
@@ -52,7 +52,7 @@ function decades(curves) {
   if (!sizes.length) return { range: [-17, 0], dtick: 4 };
   const top = Math.ceil(Math.log10(peak(sizes)) + 0.1);
   const bottom = Math.floor(Math.log10(sizes.reduce((least, value) => Math.min(least, value))) - 0.1);
-  return { range: [bottom, top], tick0: top, dtick: Math.ceil((top - bottom) / 5) };
+  return { range: [bottom, top], tick0: 0, dtick: Math.ceil((top - bottom) / 5) };
 }
 
 export class Chart {
@@ -110,6 +110,9 @@ export class Chart {
       xaxis: axis(x),
       yaxis: { ...axis(y), ...(y.type === "log" && decades(curves)) },
     };
-    Plotly.react(this.plot, curves.map(trace), layout, { ...CONFIG, displayModeBar: !touch.matches && "hover" });
+    Plotly.react(this.plot, curves.map(trace), layout, {
+      ...CONFIG,
+      displayModeBar: !touch.matches && "hover",
+    });
   }
 }

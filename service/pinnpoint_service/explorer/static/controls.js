@@ -16,11 +16,14 @@ export const group = (title, ...fields) => element("fieldset", {}, element("lege
  */
 export function buildControls(setup, view, actions) {
   const { state, card } = setup;
-  const number = (field) => numberField(field, state.get(field.name), (text) => actions.set(field.name, text));
+  const number = (field) =>
+    numberField(field, state.get(field.name), (text) => actions.set(field.name, text));
   const swept = view.swept?.(setup);
   const free = setup.parameters.filter((parameter) => parameter !== swept && !parameter.fixed);
   const fixed = setup.parameters.filter((parameter) => parameter.fixed);
-  const own = setup.cards.every((other) => other.tolerance === card.tolerance) ? scientific(card.tolerance) : "";
+  const own = setup.cards.every((other) => other.tolerance === card.tolerance)
+    ? scientific(card.tolerance)
+    : "";
   const tolerance = { name: "tolerance", summary: own ? "" : "if not their own", unit: "", default: own };
   const verify = (on) => actions.set("verify", on ? "true" : "");
 

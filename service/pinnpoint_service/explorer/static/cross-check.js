@@ -7,7 +7,13 @@ export const RELATIVE_ERROR = { title: "relative error", type: "log" };
 
 /** The solver's curves, to lay over a run's own. */
 export function overlay(quantities, run) {
-  const style = (_, index) => ({ name: "odeint", colour: theme.ink, dash: "dot", width: 1.5, unlisted: index > 0 });
+  const style = (_, index) => ({
+    name: "odeint",
+    colour: theme.ink,
+    dash: "dot",
+    width: 3.5,
+    unlisted: index > 0,
+  });
   return run.check ? curves(quantities, run.t, run.check, style) : [];
 }
 
@@ -20,7 +26,7 @@ export function differenceFigure(runs, differences) {
     title: "Difference from odeint",
     caption: runs.some((run) => run.byOdeint)
       ? "Where odeint gave the answer, there is no difference to draw."
-      : "Relative to the largest magnitude reached, as the estimate is. It includes odeint's own error.",
+      : "Relative to the peak, as the estimate is. It includes odeint's own error, which can be the larger one.",
     x: { title: TIME },
     y: RELATIVE_ERROR,
     curves: differences,

@@ -19,7 +19,10 @@ import { trajectory } from "./view-trajectory.js";
 
 const VIEWS = [trajectory, sweep, compare, timings];
 /** Settings that lose their meaning when another changes. */
-const DEPENDENTS = new Map([["model", ["_from", "_to"]], ["_sweep", ["_from", "_to"]]]);
+const DEPENDENTS = new Map([
+  ["model", ["_from", "_to"]],
+  ["_sweep", ["_from", "_to"]],
+]);
 
 const latest = new Latest(fail);
 let state = readAddress();

@@ -36,7 +36,11 @@ export function readout(setup, replies) {
   const differences = replies.map(({ verification: v }) => (v ? scientific(v.max_rel_error) : "–"));
   return [
     tile("Error estimate", estimates, replies[0].rows > 1 ? "relative, worst curve" : "relative to the peak"),
-    tile("Difference from odeint", differences, setup.verify ? "relative, worst output" : "cross-check is off"),
+    tile(
+      "Difference from odeint",
+      differences,
+      setup.verify ? "with odeint's own error" : "cross-check is off",
+    ),
     tile("Answered by", replies.map(answeredBy), verdict, handedOver),
     timeTile(replies),
   ];

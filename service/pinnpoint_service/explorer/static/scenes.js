@@ -8,7 +8,11 @@ import { theme } from "./theme.js";
 export const SIZE = 200;
 const MIDDLE = SIZE / 2;
 const LENGTHS = ["m", "km", "cm", "mm", "µm", "um", "nm", "in", "ft"];
-const RADIANS_IN = new Map([["rad", 1], ["deg", Math.PI / 180], ["°", Math.PI / 180]]);
+const RADIANS_IN = new Map([
+  ["rad", 1],
+  ["deg", Math.PI / 180],
+  ["°", Math.PI / 180],
+]);
 
 function stroke(pen, colour, width, ...points) {
   Object.assign(pen, { strokeStyle: colour, lineWidth: width, lineCap: "round", lineJoin: "round" });
@@ -49,7 +53,13 @@ function pendulums(pen, outputs, bodies) {
     bodies.forEach(({ x, colour, reach }, index) => {
       const angle = x[i] * RADIANS_IN.get(unit);
       const bob = [pivot + reach * radius * Math.sin(angle), MIDDLE + reach * radius * Math.cos(angle)];
-      stroke(pen, bodies.length > 1 ? colour(i) : theme.muted, bodies.length > 2 ? 1 : 2, [pivot, MIDDLE], bob);
+      stroke(
+        pen,
+        bodies.length > 1 ? colour(i) : theme.muted,
+        bodies.length > 2 ? 1 : 2,
+        [pivot, MIDDLE],
+        bob,
+      );
       // The second of two bobs is smaller, so that both show when they coincide.
       blob(pen, colour(i), ...bob, cell * (bodies.length > 2 || index ? 0.03 : 0.055));
     });
@@ -74,7 +84,9 @@ function masses(pen, outputs, bodies, peaks) {
   });
   bodies.forEach(({ x, colour }, row) => {
     const y = top + lane * (row + 0.5);
-    const centres = x.map((value, i) => rest(i) + (value / largest) * gap * (outputs.length > 1 ? 0.26 : 0.55));
+    const centres = x.map(
+      (value, i) => rest(i) + (value / largest) * gap * (outputs.length > 1 ? 0.26 : 0.55),
+    );
     const ends = [left, ...centres.flatMap((centre) => [centre - half, centre + half]), ...walls.slice(1)];
     for (let i = 0; i + 1 < ends.length; i += 2) spring(pen, ends[i], ends[i + 1], y, half / 2);
     centres.forEach((centre, i) => blob(pen, colour(i), centre, y, half, half / 4));
@@ -90,7 +102,8 @@ function gauges(pen, outputs, bodies, peaks) {
     stroke(pen, theme.line, 3, [12, y], [SIZE - 12, y]);
     stroke(pen, theme.muted, 1, [MIDDLE, y - 6], [MIDDLE, y + 6]);
     label(pen, name, MIDDLE, y + 20);
-    for (const { x, colour } of bodies) blob(pen, colour(i), MIDDLE + (x[i] / peaks[i]) * (MIDDLE - 16), y, 7);
+    for (const { x, colour } of bodies)
+      blob(pen, colour(i), MIDDLE + (x[i] / peaks[i]) * (MIDDLE - 16), y, 7);
   });
 }
 

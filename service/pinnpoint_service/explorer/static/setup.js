@@ -4,6 +4,19 @@ import { Problem } from "./api.js";
 import { fetchCard, references, sharedParameters, timeFields } from "./cards.js";
 import { numberOrText } from "./format.js";
 
+const SETTINGS = [
+  "model",
+  "verify",
+  "tolerance",
+  "_view",
+  "_show",
+  "_other",
+  "_sweep",
+  "_from",
+  "_to",
+  "_count",
+];
+
 export class Setup {
   /** `models` are the references that the requests name, and `cards` their cards. */
   constructor(state, catalog, models, cards) {
@@ -48,19 +61,20 @@ export class Setup {
    * and every output, since the animation needs them.
    */
   body(index = 0) {
+    const verify = this.state.get("verify") ?? "false";
     return {
       model: this.models[index],
       ...Object.fromEntries(this.fields.map(({ name, default: usual }) => [name, this.value(name, usual)])),
       outputs: this.card.outputs.map((output) => output.name),
       ...(this.state.has("tolerance") && { tolerance: this.value("tolerance") }),
-      ...(this.verify && { verify: true }),
+      ...(verify !== "false" && { verify: this.verify || verify }),
     };
   }
 
   /** Takes out of the state whatever is no field of this system, and returns the names. */
   dropUnknown() {
-    const known = ["model", "verify", "tolerance", ...this.fields.map((field) => field.name)];
-    const unknown = [...this.state.keys()].filter((name) => !name.startsWith("_") && !known.includes(name));
+    const known = [...SETTINGS, ...this.fields.map((field) => field.name)];
+    const unknown = [...this.state.keys()].filter((name) => !known.includes(name));
     unknown.forEach((name) => this.state.delete(name));
     return unknown;
   }

@@ -5,7 +5,7 @@ import { axes, axisTitle, curves, TIME } from "./quantities.js";
 import { gaps } from "./runs.js";
 import { seriesColour, theme } from "./theme.js";
 
-const STROKES = [{ width: 3.5 }, { width: 2, dash: "dash" }];
+const STROKES = [{ width: 2.5 }, { width: 2.5, dash: "dash" }];
 
 export const compare = {
   id: "compare",
@@ -19,7 +19,9 @@ export const compare = {
     const [output] = chosen.y;
     const colours = runs.map((_, index) => seriesColour(index));
     const style = (index) => ({ name: setup.models[index], colour: colours[index] });
-    const drawn = runs.flatMap((run, i) => curves(chosen, run.t, run, () => ({ ...style(i), ...STROKES[i] })));
+    const drawn = runs.flatMap((run, i) =>
+      curves(chosen, run.t, run, () => ({ ...style(i), ...STROKES[i] })),
+    );
     const upper = { ...axes(chosen), curves: [...drawn, ...overlay(chosen, runs[0])] };
     if (setup.verify) {
       const differences = runs.flatMap((run, index) => [

@@ -56,9 +56,27 @@ function errorFigure(parameter, values, runs) {
   });
   const estimate = (run) => run.estimate;
   const series = [
-    points("estimate", seriesColour(0), "circle", runs.filter((run) => !run.byOdeint), estimate),
-    points("estimate, solved by odeint", theme.warning, "square", runs.filter((run) => run.byOdeint), estimate),
-    points("difference from odeint", theme.ink, "diamond", runs.filter((run) => run.check), (run) => run.check.worst),
+    points(
+      "estimate",
+      seriesColour(0),
+      "circle",
+      runs.filter((run) => !run.byOdeint),
+      estimate,
+    ),
+    points(
+      "estimate, solved by odeint",
+      theme.warning,
+      "square",
+      runs.filter((run) => run.byOdeint),
+      estimate,
+    ),
+    points(
+      "difference from odeint",
+      theme.ink,
+      "diamond",
+      runs.filter((run) => run.check),
+      (run) => run.check.worst,
+    ),
   ];
   return {
     title: "Error across the sweep",
@@ -92,13 +110,21 @@ export const sweep = {
     const [parameter, values] = [swept(setup), sweptValues(setup)];
     const colours = runs.map((_, row) => rampColour(row / (runs.length - 1)));
     const listed = Math.min(CURVES, runs.length);
-    const inLegend = Array.from({ length: listed }, (_, i) => Math.round((i * (runs.length - 1)) / (listed - 1)));
+    const inLegend = Array.from({ length: listed }, (_, i) =>
+      Math.round((i * (runs.length - 1)) / (listed - 1)),
+    );
     const drawn = runs.flatMap((run, row) => {
       const value = rounded(values[row]);
       const name = row ? String(value) : `${withUnit(parameter.name, parameter.unit)} = ${value}`;
-      return curves(chosen, run.t, run, () => ({ name, colour: colours[row], unlisted: !inLegend.includes(row) }));
+      return curves(chosen, run.t, run, () => ({
+        name,
+        colour: colours[row],
+        unlisted: !inLegend.includes(row),
+      }));
     });
-    const solved = runs.flatMap((run) => overlay(chosen, run)).map((curve, i) => ({ ...curve, unlisted: i > 0 }));
+    const solved = runs
+      .flatMap((run) => overlay(chosen, run))
+      .map((curve, i) => ({ ...curve, unlisted: i > 0 }));
     const upper = { ...axes(chosen), curves: [...drawn, ...solved] };
     return { upper, lower: errorFigure(parameter, values, runs), colours };
   },

@@ -16,8 +16,14 @@ const COLUMNS = [
   ["Rows by odeint", (model) => count(model.solved_by_odeint)],
   ["Median request", ({ total_ms: total }) => total && duration(total.p50)],
   ["Median network", ({ surrogate_ms: network }) => network && duration(network.p50)],
-  ["Against odeint", ({ verified }) => verified?.speedup && `${count(rounded(verified.speedup, 2))}× as fast`],
-  ["Worst difference", ({ verified }) => verified?.max_rel_error != null && scientific(verified.max_rel_error)],
+  [
+    "Against odeint",
+    ({ verified }) => verified?.speedup && `${count(rounded(verified.speedup, 2))}× as fast`,
+  ],
+  [
+    "Worst difference",
+    ({ verified }) => verified?.max_rel_error != null && scientific(verified.max_rel_error),
+  ],
 ];
 
 const [recentChart, percentileChart] = [new Chart("#recent"), new Chart("#percentiles")];
@@ -72,7 +78,12 @@ function percentileFigure(models) {
 function table(models) {
   const heading = (scope) => (text) => element("th", { scope }, text);
   const row = (model) =>
-    element("tr", {}, heading("row")(model.model), ...COLUMNS.map(([, read]) => element("td", {}, read(model) || "–")));
+    element(
+      "tr",
+      {},
+      heading("row")(model.model),
+      ...COLUMNS.map(([, read]) => element("td", {}, read(model) || "–")),
+    );
   const titles = ["Model", ...COLUMNS.map(([title]) => title)];
   const head = element("thead", {}, element("tr", {}, ...titles.map(heading("col"))));
   return element("table", {}, head, element("tbody", {}, ...models.map(row)));
@@ -91,7 +102,13 @@ export const timings = {
     const nothing = element("p", { className: "note" }, "The log is empty until a trajectory is asked for.");
     return () => {
       find("#timings .tiles").replaceChildren(...tiles(summary));
-      recentChart.draw(answered && recentFigure(page.timings, models.map(({ model }) => model)));
+      recentChart.draw(
+        answered &&
+          recentFigure(
+            page.timings,
+            models.map(({ model }) => model),
+          ),
+      );
       percentileChart.draw(answered && percentileFigure(models));
       find("#by-model").replaceChildren(models.length ? table(models) : nothing);
     };

@@ -14,8 +14,11 @@ export const trajectory = {
   bodies: (setup) => [setup.body()],
 
   present(setup, [run], chosen) {
-    const style = ({ name }, index) => ({ name, colour: seriesColour(index), width: run.check ? 3.5 : 2.25 });
-    const upper = { ...axes(chosen), curves: [...curves(chosen, run.t, run, style), ...overlay(chosen, run)] };
+    const style = ({ name }, index) => ({ name, colour: seriesColour(index), width: 2.25 });
+    const upper = {
+      ...axes(chosen),
+      curves: [...curves(chosen, run.t, run, style), ...overlay(chosen, run)],
+    };
     if (!run.check) return { upper };
     const differences = chosen.y.map((output, index) => ({
       ...style(output, index),
