@@ -1,6 +1,6 @@
 """Puts the service together."""
 
-import functools
+from http import HTTPMethod
 from typing import NoReturn
 
 from fastapi import FastAPI, Request
@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 from pinnpoint import Catalog, RequestError
 from pinnpoint.errors import suggest
 from pinnpoint.systems import load_systems
-from pinnpoint_service import explorer, model_cards, openapi, probes, trajectory
-from pinnpoint_service.front import PROTOCOLS, Endpoint, Front
+from pinnpoint_service import explorer, model_cards, openapi, probes
+from pinnpoint_service.direct_routes import PROTOCOLS, DirectRoutes
+from pinnpoint_service.front import Front
 from pinnpoint_service.gateway import Gateway
 from pinnpoint_service.lifecycle import Lifecycle
 from pinnpoint_service.logs import AccessLog
@@ -50,20 +51,16 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.router.routes[:] = [route for route in app.routes if getattr(route, "name", "") != "openapi"]
 
     app.add_route(
-        "/v1/{system}/trajectory", _no_such_system, methods=["GET", "POST"], include_in_schema=False
+        "/v1/{system}/trajectory", _not_a_trajectory_route, list(HTTPMethod), include_in_schema=False
     )
     app.include_router(model_cards.router)
     app.include_router(timings.router, responses=documented(422, 503))
     for module in (probes, *PROTOCOLS, openapi, explorer):
         app.include_router(module.router)
 
-    direct: dict[str, Endpoint] = {
-        trajectory.path_of(system): functools.partial(trajectory.answer, gateway, system)
-        for system in catalog.systems.values()
-    }
     # Around FastAPI's own middleware, where `add_middleware` would put it inside.
     app.middleware_stack = Front(
-        app.build_middleware_stack(), settings, direct, timing_log, metrics, access_log
+        app.build_middleware_stack(), settings, DirectRoutes(gateway), timing_log, metrics, access_log
     )
     if settings.cors_origins:
         app.middleware_stack = CORSMiddleware(
@@ -81,9 +78,9 @@ async def _leave_to_front(_request: Request, error: Exception) -> NoReturn:
     raise error
 
 
-async def _no_such_system(request: Request) -> NoReturn:
-    """The systems that do exist are answered ahead of the router."""
-    if request.method == "HEAD":
+async def _not_a_trajectory_route(request: Request) -> NoReturn:
+    """GET and POST for a system that exists are answered ahead of the router."""
+    if request.method not in ("GET", "POST"):
         raise HTTPException(405, headers={"Allow": "GET, POST"})
     name, known = request.path_params["system"], request.app.state.gateway.catalog.systems
     raise Problem.of(

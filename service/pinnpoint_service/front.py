@@ -5,41 +5,34 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pinnpoint_service import trajectory
+from pinnpoint_service.direct_routes import PROTOCOLS, DirectRoutes, interface_of
 from pinnpoint_service.exchange import KEY, Exchange
 from pinnpoint_service.keys import Keys
 from pinnpoint_service.logs import AccessLog
 from pinnpoint_service.metrics import Metrics
 from pinnpoint_service.problems import Problem, explain
-from pinnpoint_service.protocols import open_inference, umbridge
 from pinnpoint_service.settings import Settings
 from pinnpoint_service.timing_log import Record, TimingLog
 
-Endpoint = Callable[[Request], Awaitable[Response]]
-PROTOCOLS = (umbridge, open_inference)
-
 _log = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9_.:-]{1,64}")
-_METHODS = {"GET", "POST", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _CLIENT_LEFT = 499
 """nginx's status for a request that nobody stayed to hear the answer to."""
 
 
 class Front:
-    """Plain ASGI middleware. It calls the `direct` endpoints itself, since they check their own input
-    and the router's work would cost as much as a small prediction."""
+    """Plain ASGI middleware, around all of FastAPI's own."""
 
     def __init__(
         self,
         app: ASGIApp,
         settings: Settings,
-        direct: Mapping[str, Endpoint],
+        direct: DirectRoutes,
         timing_log: TimingLog,
         metrics: Metrics,
         access_log: AccessLog,
@@ -70,13 +63,12 @@ class Front:
                 return await home(scope, receive, send_noting_status)
             if self._prefix and scope["path"].startswith(f"{self._prefix}/"):
                 scope["path"] = scope["path"].removeprefix(self._prefix)
-            endpoint = self._direct.get(scope["path"])
-            if endpoint:
-                exchange.route = scope["path"]
+            if direct := self._direct.find(scope["method"], scope["path"]):
+                exchange.route = direct.template
             if self._keys:
                 self._keys.check(scope)
-            if endpoint and scope["method"] in ("POST", "GET"):
-                response = await endpoint(Request(scope, receive))
+            if direct:
+                response = await direct.endpoint(Request(scope, receive), **direct.parameters)
                 await response(scope, receive, send_noting_status)
             else:
                 await self._app(scope, receive, send_noting_status)
@@ -100,7 +92,7 @@ class Front:
         self._metrics.count(exchange, route, seconds)
         line = {
             "request_id": exchange.id,
-            "method": scope["method"] if scope["method"] in _METHODS else "other",
+            "method": scope["method"],
             "route": route,
             "status": exchange.status,
             "ms": round(seconds * 1e3, 3),
@@ -110,7 +102,7 @@ class Front:
         if exchange.error:
             line["error"] = exchange.error
         self._access_log.add(line)
-        if interface := exchange.interface or _interface_of(scope):
+        if interface := exchange.interface or interface_of(scope["method"], scope["path"]):
             self._timing_log.add(_timing_record(exchange, interface, at_us, seconds))
 
 
@@ -129,13 +121,6 @@ async def _refuse(error: Exception, exchange: Exchange, scope: Scope, receive: R
     )
     response.headers.update(problem.headers)
     await response(scope, receive, send)
-
-
-def _interface_of(scope: Scope) -> str | None:
-    """For a request for trajectories that was refused before it reached the gateway."""
-    if trajectory.PATH.fullmatch(scope["path"]):
-        return trajectory.INTERFACE
-    return next((protocol.INTERFACE for protocol in PROTOCOLS if protocol.predicts(scope["path"])), None)
 
 
 def _timing_record(exchange: Exchange, interface: str, at_us: int, seconds: float) -> Record:

@@ -33,7 +33,7 @@ async def is_live() -> Health:
 )
 @router.head("/health/ready", include_in_schema=False)
 async def is_ready(request: Request) -> Readiness:
-    """The newest version of every model is compiled, and the service is not shutting down."""
+    """The models are compiled, and the service is not shutting down."""
     state = request.app.state
     if reason := state.lifecycle.why_not_ready():
         raise Problem(503, "not_ready", reason, {"Retry-After": "1"})

@@ -95,4 +95,4 @@ def test_the_frameworks_own_refusals_have_the_same_shape(client):
     assert refusal(client.get(f"{PENDULUM}?format=xml"))["field"] == "format"
     response = client.put(PENDULUM)
     assert refusal(response, 405)["field"] == "method"
-    assert {"GET", "POST"} <= set(response.headers["Allow"].split(", "))
+    assert response.headers["Allow"] == "GET, POST"
