@@ -1,4 +1,4 @@
-"""python -m benchmarks.trials [NAME ...] [--short]"""
+"""python -m benchmarks.trials [NAME ...] [--short] [--write]"""
 
 import argparse
 import functools
@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.report import Target, print_targets
+from benchmarks.report import Target, print_targets, refresh_page, target_table
 from benchmarks.trials import faults, history, schema, sizes, steady
 from benchmarks.trials.bench import SHORT, Bench
 from tests.deployment.postgres import running_postgres
+from tests.deployment.programs import ROOT
 
 TRIALS: dict[str, Callable[[Bench], list[Target]]] = {
     trial.__name__: trial
@@ -26,31 +27,37 @@ _BESIDE_SOAK = ("schema", "history")
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.trials",
-        description="Starts services on loopback, breaks them, and prints what it measures beside the targets.",
+        description="Starts services on loopback, breaks them, and prints each figure beside its target.",
         epilog="\n".join(f"  {name:10}{trial.__doc__}" for name, trial in TRIALS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="the trials to run; by default all")
     parser.add_argument("--short", action="store_true", help="seconds for each trial, as in the tests")
+    parser.add_argument("--write", action="store_true", help="refresh the table in docs/deployment.md")
     options = parser.parse_args()
     if unknown := set(options.names) - set(TRIALS):
         parser.error(f"{', '.join(unknown)} is no trial. Choose from: {', '.join(TRIALS)}.")
-    names = list(dict.fromkeys(options.names or TRIALS))
+    if options.write and (options.names or options.short):
+        parser.error("--write needs a full run, so leave out the names and --short.")
+    names = [name for name in TRIALS if name in (options.names or TRIALS)]
     with running_postgres() as postgres, ThreadPoolExecutor() as pool:
         run = functools.partial(_run, Bench(postgres, **(SHORT if options.short else {})))
-        first = [name for name in names if name in _BESIDE_SOAK]
-        soak = pool.map(run, {"soak"} & set(names))
-        met = [*map(run, first), *soak]
-        met += [run(name) for name in names if name not in ("soak", *first)]
-    return not all(met)
+        soak = pool.submit(run, "soak") if "soak" in names else None
+        found = {name: run(name) for name in names if name in _BESIDE_SOAK}
+        found |= {"soak": soak.result()} if soak else {}
+        found |= {name: run(name) for name in names if name not in found}
+    targets = [target.of(f"`{name}`") for name in names for target in found[name]]
+    if options.write:
+        refresh_page([target_table("trials", targets)], ROOT / "docs" / "deployment.md")
+    return any(target.missed for target in targets)
 
 
-def _run(bench: Bench, name: str) -> bool:
+def _run(bench: Bench, name: str) -> list[Target]:
     started = time.monotonic()
     targets = TRIALS[name](bench)
     print(f"\n{name} ({time.monotonic() - started:.0f} s): {TRIALS[name].__doc__}")
     print_targets(targets)
-    return not any(target.missed for target in targets)
+    return targets
 
 
 if __name__ == "__main__":

@@ -1,17 +1,19 @@
 """Trials at the service's default limits: the largest requests, and those just past them."""
 
+import contextlib
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
-import httpx
 import numpy as np
 import orjson
 
-from benchmarks.report import Target, duration, megabytes, ratio
-from benchmarks.trials.bench import Bench, client, none_of
+from benchmarks.report import Target, duration, ratio
+from benchmarks.trials.bench import Bench, none_of
 from benchmarks.trials.load import under_load
 from pinnpoint_service.settings import Settings
 from tests.service.servers import serve
@@ -22,6 +24,13 @@ _VALUES, _BODY_BYTES, _PERIODS, _SOLVER_PERIODS = (
     for name in ("values", "body_bytes", "periods", "solver_periods")
 )
 _PERIOD_S = 2 * np.pi / np.sqrt(9.81)
+
+
+class _Reply(NamedTuple):
+    status: int
+    start: bytes
+    size: int
+    seconds: float
 
 
 def _rows(rows: int, **fields: Any) -> bytes:
@@ -49,29 +58,23 @@ def largest(bench: Bench) -> list[Target]:
         "most network work": _work(_PERIODS, False),
         "most odeint work": _work(_SOLVER_PERIODS, False, verify=True),
     }
-    targets = []
-    with serve() as server, client(server.url) as http:
+    failed, delays, memory = 0, {}, {}
+    with serve() as server:
         status = Path(f"/proc/{server.process.pid}/status")
         for name, body in (replies | work).items():
             status.with_name("clear_refs").write_text("5")  # starts the peak afresh
             before = _peak_memory(status)
             with under_load(server.url, bench.connections, rate=200) as load:
-                started = time.perf_counter()
-                with http.stream("POST", _PATH, content=body) as reply:
-                    size = sum(map(len, reply.iter_raw()))
-                seconds = time.perf_counter() - started
-            extra = _peak_memory(status) - before
-            found = [
-                none_of("failed requests", load.failed + (reply.status_code != 200)),
-                Target(f"time for its reply of {megabytes(size)}", seconds, duration),
-                Target(
-                    "99% of small requests within", np.quantile(load.latencies, 0.99), duration, at_most=0.05
-                ),
-            ]
+                reply = _post(server.url, body)
+            failed += load.failed + (reply.status != 200)
+            delays[name] = np.quantile(load.latencies, 0.99)
             if name in replies:
-                found.append(Target("extra memory over its reply", extra / size, ratio, at_most=3))
-            targets += [target.of(name) for target in found]
-    return targets
+                memory[name] = (_peak_memory(status) - before) / reply.size
+    return [
+        none_of("failed requests", failed),
+        _worst("99% of small requests, beside the worst kind", delays, duration, 0.05),
+        _worst("extra memory over the reply, for the worst kind", memory, ratio, 3),
+    ]
 
 
 def limits(_bench: Bench) -> list[Target]:
@@ -85,25 +88,40 @@ def limits(_bench: Bench) -> list[Target]:
         "network work": _work(_PERIODS, True),
         "odeint work": _work(_SOLVER_PERIODS, True, verify=True),
     }
-    targets, unclear = [], 0
-    with serve() as server, client(server.url) as http:
-        http.get(_PATH)
-        for name, content in bodies.items():
-            started = time.perf_counter()
-            reply = http.post(_PATH, content=content)
-            targets.append(
-                Target(f"{name}: refused in", time.perf_counter() - started, duration, at_most=0.1)
-            )
-            unclear += not _names_its_limit(reply)
-    return [none_of("replies that are not a 4xx naming the limit", unclear), *targets]
+    with serve() as server:
+        _post(server.url, b"{}")
+        replies = {name: _post(server.url, content) for name, content in bodies.items()}
+    seconds = {name: reply.seconds for name, reply in replies.items()}
+    return [
+        none_of(
+            "replies that are no 4xx naming the limit", sum(not _names_its_limit(r) for r in replies.values())
+        ),
+        _worst("slowest refusal", seconds, duration, 0.1),
+    ]
+
+
+def _worst(what: str, found: dict[str, float], show: Callable[[float], str], at_most: float) -> Target:
+    each = "; ".join(f"{name}: {show(value)}" for name, value in found.items())
+    return Target(what, max(found.values()), show, at_most=at_most, culprit=each)
 
 
 def _in_chunks(body: bytes, size: int = 2**20) -> Iterator[bytes]:
     return (body[start : start + size] for start in range(0, len(body), size))
 
 
-def _names_its_limit(reply: httpx.Response) -> bool:
-    return reply.is_client_error and "over the limit of" in reply.json()["error"]["message"]
+def _names_its_limit(reply: _Reply) -> bool:
+    return 400 <= reply.status < 500 and b"over the limit of" in reply.start
+
+
+def _post(url: str, body: bytes | Iterable[bytes]) -> _Reply:
+    """With http.client, since httpx spends longer copying a large body than the service does refusing it."""
+    started = time.perf_counter()
+    with contextlib.closing(HTTPConnection(urlsplit(url).netloc, timeout=120)) as connection:
+        connection.request("POST", _PATH, body, {"Content-Type": "application/json"})
+        reply = connection.getresponse()
+        start = reply.read(2**10)
+        size = len(start) + sum(map(len, iter(lambda: reply.read(2**20), b"")))
+    return _Reply(reply.status, start, size, time.perf_counter() - started)
 
 
 def _peak_memory(status: Path) -> int:
