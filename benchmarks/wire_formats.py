@@ -15,18 +15,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
 
 import pinnpoint
-from benchmarks.report import Table, Target, duration, number, print_targets, ratio
+from benchmarks.report import Table, Target, duration, number, print_targets, ratio, refresh_page
 from benchmarks.rows import Rows, speed_rows
-from benchmarks.timing import in_turn, once
+from benchmarks.timing import WALL, in_turn
 from tests.service.servers import serve
 
 ROWS, POINTS = 10_000, 100
+PAGE = Path(__file__).parent.parent / "docs" / "clients.md"
 
 
 @dataclass(frozen=True)
@@ -122,27 +124,28 @@ def measure(
     small = {name: column[:1] for name, column in large.items()}
     predict = partial(model.predict, points=POINTS, **large)
     lines, targets = [], []
-    standard_seconds: dict[int, float] = {}
+    previous, standard = "", 0.0
     for one, many in zip(calls(model, small), calls(model, large), strict=True):
         service = http.client.HTTPConnection(urlsplit(url).netloc)
-        [one_row] = in_turn([partial(one.send, service)], rounds)
+        [one_row] = in_turn([partial(one.send, service)], rounds, WALL)
         reply = many.send(service)
         if many.reply == "binary":
             transfer = partial(Call("bare", "binary", f"/{len(reply)}", many.body).send, bare)
-            whole, computing, sending = in_turn([partial(many.send, service), predict, transfer], 4 * rounds)
+            whole, computing, sending = in_turn(
+                [partial(many.send, service), predict, transfer], 4 * rounds, WALL
+            )
             against = f"`predict` {duration(computing)} + transfer {duration(sending)}"
             what, figure = "over `predict` plus a bare transfer", whole / (computing + sending)
             targets.append(Target(f"{many.name}: {what}", figure, ratio, at_most=2))
         else:
-            [whole] = in_turn([partial(many.send, service)], rounds)
-            if len(reply) not in standard_seconds:
-                encoder = standard_encoder(many, reply)
-                standard_seconds[len(reply)] = min(once(encoder), once(encoder))
-            standard = standard_seconds[len(reply)]
+            [whole] = in_turn([partial(many.send, service)], rounds, WALL)
+            if many.path != previous:  # a design table gets the very same reply
+                [standard] = in_turn([standard_encoder(many, reply)], 1, WALL)
             against = f"`{many.reply}` module {duration(standard)}"
             what = f"faster than the `{many.reply}` module alone"
             targets.append(Target(f"{many.name}: {what}", standard / whole, ratio, at_least=4))
         service.close()
+        previous = many.path
         size = f"{number(len(reply) / 1e6)} MB"
         lines.append(
             [many.name, duration(one_row), duration(whole), size, against, ratio(targets[-1].measured)]
@@ -155,6 +158,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["pendulum", "pendulum-length"])
     parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--write", action="store_true", help=f"also put the tables in docs/{PAGE.name}")
     options = parser.parse_args()
     targets = []
     with bare_server() as bare, serve("--device", "cpu") as server:
@@ -163,6 +167,8 @@ def main() -> None:
             table, measured = measure(model, server.url, bare, options.rounds)
             print(f"\n{table}", flush=True)
             targets += measured
+            if options.write:
+                refresh_page([table], PAGE)
     print_targets(targets)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from pinnpoint.formats import contents
 from pinnpoint.prediction import Prediction
@@ -21,15 +22,21 @@ def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
     values = contents.flat(prediction)
     values["solved_by_odeint"] = np.array(prediction.solved_by_odeint, np.int64)
     file = _Pieces()
+    # Members are written here and only the directory by zipfile, whose checksum can take longer than
+    # the prediction. zlib-ng's is several times faster.
     with zipfile.ZipFile(file, "w") as archive:
         for name, value in values.items():
-            array = np.asarray(value, order="C")
+            array = np.asarray(value)
+            header, data = _npy_header(array.dtype.str, array.shape), raw_bytes(array)
             entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.file_size = array.nbytes  # so that zipfile knows when it needs 64-bit sizes
-            with archive.open(entry, "w") as member:
-                member.write(_npy_header(array.dtype.str, array.shape))
-                member.write(raw_bytes(array))
-    return in_chunks(file.pieces.values())
+            entry.header_offset = file.tell()
+            entry.file_size = entry.compress_size = len(header) + len(data)
+            entry.CRC = crc32(data, crc32(header))
+            file.write(entry.FileHeader() + header)
+            file.write(data)
+            archive.filelist.append(entry)
+        archive.start_dir = file.tell()
+    return in_chunks(file.pieces)
 
 
 def raw_bytes(array: NDArray[Any]) -> memoryview:
@@ -61,22 +68,19 @@ def _npy_header(dtype: str, shape: tuple[int, ...]) -> bytes:
 
 
 class _Pieces:
-    """A file that keeps what it is given, by position. zipfile seeks only to rewrite a whole header."""
+    """A file that keeps what it is given without copying it."""
 
     def __init__(self) -> None:
-        self.pieces: dict[int, bytes | memoryview] = {}
-        self._position = 0
+        self.pieces: list[bytes | memoryview] = []
+        self._size = 0
 
     def write(self, data: bytes | memoryview, /) -> int:
-        self.pieces[self._position] = data
-        self._position += len(data)
+        self.pieces.append(data)
+        self._size += len(data)
         return len(data)
 
     def tell(self) -> int:
-        return self._position
-
-    def seek(self, position: int) -> None:
-        self._position = position
+        return self._size
 
     def flush(self) -> None:
         """Nothing is buffered."""

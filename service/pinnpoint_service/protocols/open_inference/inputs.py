@@ -137,7 +137,7 @@ def _json_values(tensor: InputTensor, count: int) -> Any:
             )
             if fits:
                 values = values[0] if len(values) == 1 else [part[0] for part in values]
-    if not fits:
+    if not fits or (count and isinstance(values[0], list | np.ndarray)):
         rule = f"has data that does not fit its shape, {tensor.shape}"
         raise RequestError(tensor.name, rule, f"Give {count:,} values, flat or nested to match the shape.")
     return values
