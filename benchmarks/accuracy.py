@@ -13,11 +13,13 @@ from numpy.random import Generator
 from scipy.optimize import least_squares
 
 from benchmarks import report, samples, scratch, truth
+from benchmarks.measure import full_columns
 from benchmarks.report import Table, Target
 from benchmarks.samples import ANYWHERE, FROM_REST, LONG, SHORT, Request
 from benchmarks.scoring import Scorer, Scores, describe_worst, scorer
 from pinnpoint import Model
 from pinnpoint.arrays import Array
+from pinnpoint.systems import BUILT_IN
 from pinnpoint.threads import available_cores
 
 _GENERAL = ("pendulum", "oscillators")
@@ -107,7 +109,10 @@ def random_set_targets(score: Scorer, folder: Path, random: Generator, sets: int
     """Plane waves trained for other masses and springs, each from a recipe of its own."""
     worst: dict[str, Target] = {}
     for stored, values in scratch.train_random_plane_waves(folder, random, sets):
-        requests = samples.requests(stored.load(), random, 250)
+        requests = [
+            replace(request, columns=full_columns(BUILT_IN["oscillators"], {**request.columns, **values}))
+            for request in samples.requests(stored.load(), random, 250)
+        ]
         for target in error_targets("oscillators-plane-wave", score(stored, requests), requests):
             if target.what not in worst or target.measured > worst[target.what].measured:
                 worst[target.what] = replace(target, culprit=f"{values}\n  {target.culprit}")
