@@ -160,7 +160,8 @@ def measure(
             every += targets
     header = ["Model", "Rows drawn", "Rows", "Median error", "Worst error", "To odeint", "Within estimate"]
     table = Table("accuracy", header, breakdown)
-    print(f"\n{table}")
+    if breakdown:
+        print(f"\n{table}")
     return [table, report.target_table("accuracy-targets", every)], every
 
 

@@ -26,6 +26,7 @@ from benchmarks.report import Table, Target
 from benchmarks.rows import speed_rows
 from pinnpoint import Model
 from pinnpoint.arrays import Array
+from pinnpoint.devices import copy_to_host
 
 _CASES = (("pendulum", 1, 100), ("pendulum", 10, 1000), ("oscillators", 10, 100))
 _SAMPLE = 256
@@ -68,9 +69,12 @@ def batched_rk4(problem: Problem, steps: int, device: str) -> Callable[[], Tenso
 
 
 def _to_host(tensor: Tensor, pinned: bool) -> Array:
-    """PyTorch keeps page-locked memory for reuse, so only the first such call pays for locking it."""
-    host = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=pinned and tensor.is_cuda)
-    return host.copy_(tensor).numpy()
+    """To page-locked memory, which PyTorch keeps for reuse, or by Pinnpoint's own means."""
+    if pinned:
+        return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=tensor.is_cuda).copy_(tensor).numpy()
+    host = np.empty(tensor.shape)
+    copy_to_host(tensor, host)
+    return host
 
 
 def _error_measure(sample: Problem) -> Callable[[Sequence[Array] | Array], float]:
