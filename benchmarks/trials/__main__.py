@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.report import Target, print_targets, refresh_page, target_table
 from benchmarks.trials import faults, history, schema, sizes, steady
-from benchmarks.trials.bench import SHORT, Bench
+from benchmarks.trials.bench import Bench
 from tests.deployment.postgres import running_postgres
 from tests.deployment.programs import ROOT
 
@@ -41,7 +41,7 @@ def main() -> int:
         parser.error("--write needs a full run, so leave out the names and --short.")
     names = [name for name in TRIALS if name in (options.names or TRIALS)]
     with running_postgres() as postgres, ThreadPoolExecutor() as pool:
-        run = functools.partial(_run, Bench(postgres, **(SHORT if options.short else {})))
+        run = functools.partial(_run, Bench.short(postgres) if options.short else Bench(postgres))
         soak = pool.submit(run, "soak") if "soak" in names else None
         found = {name: run(name) for name in names if name in _BESIDE_SOAK}
         found |= {"soak": soak.result()} if soak else {}

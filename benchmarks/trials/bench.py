@@ -32,16 +32,11 @@ class Bench:
     cases: int = 5_000
     connections: int = 32
 
-
-SHORT = {
-    "soak_s": 2,
-    "outage_s": 1,
-    "pause_s": 0.3,
-    "versions": 3,
-    "records": 20_000,
-    "cases": 200,
-    "connections": 4,
-}
+    @classmethod
+    def short(cls, postgres: Postgres) -> "Bench":
+        return cls(
+            postgres, soak_s=2, outage_s=1, pause_s=0.3, versions=3, records=20_000, cases=200, connections=4
+        )
 
 
 @dataclass(frozen=True)

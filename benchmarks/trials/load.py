@@ -79,7 +79,7 @@ class Load:
     @property
     def latencies(self) -> NDArray[np.float64]:
         """From when a request was due, so that a stall counts against every request that it delays."""
-        return self.ended - np.array(self._due)
+        return self.ended - np.array(self._due, np.float64)
 
     @property
     def failed(self) -> int:

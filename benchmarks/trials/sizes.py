@@ -67,7 +67,7 @@ def largest(bench: Bench) -> list[Target]:
             with under_load(server.url, bench.connections, rate=200) as load:
                 reply = _post(server.url, body)
             failed += load.failed + (reply.status != 200)
-            delays[name] = np.quantile(load.latencies, 0.99)
+            delays[name] = float(np.quantile(load.latencies, 0.99))
             if name in replies:
                 memory[name] = (_peak_memory(status) - before) / reply.size
     return [

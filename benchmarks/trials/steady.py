@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks.report import Target, duration, megabytes, share
 from benchmarks.trials.bench import Bench, audit, client, count, none_of, scratch_sqlite
-from benchmarks.trials.load import under_load
+from benchmarks.trials.load import Load, under_load
 from pinnpoint import checkpoint
 from tests.service.servers import eventually, serve
 
@@ -40,16 +40,13 @@ def versions(bench: Bench) -> list[Target]:
     with serve() as server, client(server.url) as http, under_load(server.url, bench.connections) as load:
         for index in range(bench.versions):
             version = _retrained(version)
-            label, published = version.manifest.reference, time.monotonic()
             if index == bench.versions // 2:
-                damaged = label
+                damaged = version.manifest.reference
                 _publish_damaged(version, server.models)
-                eventually(lambda label=label: f"{label} is damaged" in http.get("/v1/models").text)
-                load.keep_up(bench.pause_s / 2)
+                load.keep_up(bench.pause_s)
             else:
-                checkpoint.publish(version, server.models)
-                served = eventually(lambda label=label: load.first_served.get(label.encode()))
-                delays.append(served - published)
+                delays.append(_publish_and_wait(version, server.models, load))
+        eventually(lambda: f"{damaged} is damaged" in http.get("/v1/models").text)
     return [
         Target("requests", load.sent, count),
         none_of("failed requests", load.failed),
@@ -65,6 +62,13 @@ def _retrained(version: checkpoint.Checkpoint) -> checkpoint.Checkpoint:
     }
     changes = {"published": datetime.now(UTC), "weights_sha256": checkpoint.weights_sha256(weights)}
     return checkpoint.Checkpoint(version.manifest.model_copy(update=changes), weights)
+
+
+def _publish_and_wait(version: checkpoint.Checkpoint, models: Path, load: Load) -> float:
+    label, published = version.manifest.reference.encode(), time.monotonic()
+    checkpoint.publish(version, models)
+    eventually(lambda: label in load.first_served)
+    return load.first_served[label] - published
 
 
 def _publish_damaged(version: checkpoint.Checkpoint, models: Path) -> None:

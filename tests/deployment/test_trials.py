@@ -3,14 +3,14 @@
 import pytest
 
 from benchmarks.trials import faults
-from benchmarks.trials.bench import SHORT, Bench, Check
+from benchmarks.trials.bench import Bench, Check
 from tests.deployment.postgres import running_postgres
 
 
 @pytest.fixture(scope="module")
 def bench():
     with running_postgres() as postgres:
-        yield Bench(postgres, **SHORT)
+        yield Bench.short(postgres)
 
 
 def broken(targets):

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from pinnpoint_service.timing_log.database import READERS
 from pinnpoint_service.timing_log.log import TimingLog
 from pinnpoint_service.timing_log.pages import PageQuery, TimingsPage, read_page
-from pinnpoint_service.timing_log.summary import TimingsSummary, read_summary
+from pinnpoint_service.timing_log.summary import SummaryQuery, TimingsSummary, read_summary
 
 _Report = TypeVar("_Report")
 _FLUSH_S = 1
@@ -30,7 +30,7 @@ async def list_timings(request: Request, query: Annotated[PageQuery, Query()]) -
 
 
 @router.get("/summary", operation_id="summarise_timings")
-async def summarise_timings(request: Request) -> TimingsSummary:
+async def summarise_timings(request: Request, _query: Annotated[SummaryQuery, Query()]) -> TimingsSummary:
     """Counts, percentiles, the measured speed-up and the worst difference, by model and version."""
     return await _read(request, read_summary)
 

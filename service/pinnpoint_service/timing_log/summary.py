@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Column, Connection, func, select
 
 from pinnpoint_service.timing_log.schema import tallies, timings
@@ -13,6 +13,12 @@ from pinnpoint_service.timing_log.tallies import Measure, milliseconds
 _HISTOGRAMS = (Measure.TOTAL_MS, Measure.SURROGATE_MS)
 _Key = tuple[str, ...]
 """A model, or a model and a version."""
+
+
+class SummaryQuery(BaseModel):
+    """It has no filter, and refuses one rather than seem to apply it."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
 class Percentiles(BaseModel):

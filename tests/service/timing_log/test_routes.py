@@ -1,0 +1,33 @@
+"""The two routes in the real service."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("query", "field"),
+    [
+        ("?limit=0", "limit"),
+        ("?limit=1001", "limit"),
+        ("?cursor=1", "cursor"),
+        ("?cursor=99999999999999999999-1", "cursor"),
+        ("?model=a%00", "model"),
+        ("?model=pendulum@1", "model"),
+        ("?since=2027-01-01T12:00", "since"),
+        ("?offset=100", "offset"),
+        ("/summary?model=pendulum", "model"),
+    ],
+)
+def test_a_query_that_cannot_be_applied_is_refused_by_its_field(client, query, field):
+    reply = client.get(f"/v1/timings{query}")
+    assert (reply.status_code, reply.json()["error"]["field"]) == (422, field)
+
+
+def test_the_summary_shows_what_a_cross_check_measured(client):
+    reply = client.get("/v1/oscillators/trajectory?verify=true").json()
+    name, version = reply["model"].split("@")
+    (model,) = (
+        model for model in client.get("/v1/timings/summary").json()["models"] if model["model"] == name
+    )
+    (verified,) = (each["verified"] for each in model["versions"] if each["version"] == version)
+    assert verified["speedup"] > 0
+    assert verified["max_rel_error"] >= reply["verification"]["max_rel_error"] > 0
