@@ -1,18 +1,17 @@
 """Sums up the log by model and version, from the tallies, in a time that does not grow with the records."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Column, Connection, func, select
+from sqlalchemy import Connection, Text, cast, func, select
 
 from pinnpoint_service.timing_log.schema import tallies, timings
 from pinnpoint_service.timing_log.tallies import Measure, milliseconds
-
-_HISTOGRAMS = (Measure.TOTAL_MS, Measure.SURROGATE_MS)
-_Key = tuple[str, ...]
-"""A model, or a model and a version."""
 
 
 class SummaryQuery(BaseModel):
@@ -61,94 +60,103 @@ class ModelSummary(Statistics):
 class TimingsSummary(BaseModel):
     requests: int = Field(description="Every record, with those refused before they reached a model.")
     statuses: dict[str, int] = Field(description="Records by HTTP status.")
-    dropped: int = Field(description="Records that any worker has lost, to a full buffer for one.")
+    dropped: int = Field(description="Records that all workers have lost, such as to a full buffer.")
     models: list[ModelSummary]
 
 
+@dataclass
+class _Sums:
+    """The tallies of one version, or of several."""
+
+    amounts: defaultdict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+    """By measure, then by bucket."""
+    abs_errors: list[float] = field(default_factory=list)
+    rel_errors: list[float] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, parts: Iterable["_Sums"]) -> "_Sums":
+        whole = cls()
+        for part in parts:
+            for measure, amounts in part.amounts.items():
+                whole.amounts[measure].update(amounts)
+            whole.abs_errors += part.abs_errors
+            whole.rel_errors += part.rel_errors
+        return whole
+
+    def total(self, measure: Measure) -> int:
+        return self.amounts[measure].total()
+
+    def statistics(self) -> dict[str, Any]:
+        return {
+            "requests": self.total(Measure.REQUESTS),
+            "failed": sum(count for status, count in self.amounts[Measure.REQUESTS].items() if status >= 400),
+            "rows": self.total(Measure.ROWS),
+            "solved_by_odeint": self.total(Measure.SOLVED_BY_ODEINT),
+            "total_ms": _percentiles(self.amounts[Measure.TOTAL_MS]),
+            "surrogate_ms": _percentiles(self.amounts[Measure.SURROGATE_MS]),
+            "verified": self._cross_checks() if self.total(Measure.CHECKS) else None,
+        }
+
+    def _cross_checks(self) -> CrossChecks:
+        model_ns = self.total(Measure.CHECK_MODEL_NS)
+        return CrossChecks(
+            requests=self.total(Measure.CHECKS),
+            speedup=self.total(Measure.CHECK_ODEINT_NS) / model_ns if model_ns else None,
+            max_abs_error=max(self.abs_errors, default=None),
+            max_rel_error=max(self.rel_errors, default=None),
+        )
+
+
 def read_summary(connection: Connection) -> TimingsSummary:
-    statuses: Counter[str] = Counter()
-    sums: defaultdict[_Key, Counter[str]] = defaultdict(Counter)
-    counts = select(tallies).where(tallies.c.measure.not_in(_HISTOGRAMS), tallies.c.amount > 0)
-    for model, version, measure, bucket, amount in connection.execute(counts):
-        changes = {measure: amount}
-        if measure == Measure.REQUESTS:
-            statuses[str(bucket)] += amount
-            changes["failed"] = amount if bucket >= 400 else 0
-        sums[model,].update(changes)
-        sums[model, version].update(changes)
-    percentiles = _percentiles(connection, [tallies.c.model])
-    percentiles |= _percentiles(connection, [tallies.c.model, tallies.c.version])
-    worst = _worst_differences(connection)
-
-    def statistics(*key: str) -> dict[str, Any]:
-        total = sums[key]
-        return (
-            {name: total[name] for name in ("requests", "failed", "rows", "solved_by_odeint")}
-            | {measure: percentiles.get((*key, measure)) for measure in _HISTOGRAMS}
-            | {"verified": _cross_checks(total, worst[key]) if total[Measure.CHECKS] else None}
-        )
-
-    versions: defaultdict[str, list[VersionSummary]] = defaultdict(list)
-    for model, version in sorted(key for key in sums if len(key) == 2 and key[0]):
-        versions[model].append(VersionSummary(version=version, **statistics(model, version)))
+    by_version = _read_sums(connection)
+    by_model = {model: _Sums.of(versions.values()) for model, versions in by_version.items()}
+    whole = _Sums.of(by_model.values())
     return TimingsSummary(
-        requests=statuses.total(),
-        statuses=dict(sorted(statuses.items())),
-        dropped=sums["",][Measure.DROPPED],
-        models=[ModelSummary(model=name, versions=versions[name], **statistics(name)) for name in versions],
+        requests=whole.total(Measure.REQUESTS),
+        statuses={str(status): count for status, count in sorted(whole.amounts[Measure.REQUESTS].items())},
+        dropped=whole.total(Measure.DROPPED),
+        models=[
+            ModelSummary(
+                model=model,
+                versions=[
+                    VersionSummary(version=version, **versions[version].statistics())
+                    for version in sorted(versions)
+                ],
+                **by_model[model].statistics(),
+            )
+            for model, versions in sorted(by_version.items())
+            if model
+        ],
     )
 
 
-def _percentiles(connection: Connection, by: Sequence[Column[str]]) -> dict[_Key, Percentiles]:
-    """The first bucket at which each histogram's running count reaches each share of its total."""
-    key, bucket, amount = [*by, tallies.c.measure], tallies.c.bucket, func.sum(tallies.c.amount)
-    running = (
-        select(
-            *key,
-            bucket,
-            func.sum(amount).over(partition_by=key, order_by=bucket).label("so_far"),
-            func.sum(amount).over(partition_by=key).label("total"),
-        )
-        .where(tallies.c.measure.in_(_HISTOGRAMS), tallies.c.amount > 0)
-        .group_by(*key, bucket)
-        .subquery()
-        .c
-    )
-    key_out = running[tuple(column.name for column in key)]
-    shares = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
-    firsts = [
-        func.min(running.bucket).filter(100 * running.so_far >= p * running.total) for p in shares.values()
-    ]
-    return {
-        row[: len(key)]: Percentiles(**dict(zip(shares, map(milliseconds, row[len(key) :]), strict=True)))
-        for row in connection.execute(select(*key_out, *firsts).group_by(*key_out))
-    }
-
-
-def _worst_differences(connection: Connection) -> defaultdict[_Key, list[Sequence[float | None]]]:
-    """A maximum cannot be undone when records expire, so it is read from an index and not tallied."""
-    version = timings.c.model == tallies.c.model, timings.c.version == tallies.c.version
-    maxima = [
-        select(func.max(error)).where(*version, error.is_not(None)).scalar_subquery()
+def _read_sums(connection: Connection) -> dict[str, dict[str, _Sums]]:
+    """Each histogram arrives as one row. Window functions over its buckets take several times as long."""
+    key = tallies.c.model, tallies.c.version, tallies.c.measure
+    pairs = func.aggregate_strings(cast(tallies.c.bucket, Text) + " " + cast(tallies.c.amount, Text), " ")
+    # A maximum cannot be undone when records expire, so it is read from an index and not tallied.
+    same_version = timings.c.model == tallies.c.model, timings.c.version == tallies.c.version
+    worst = (
+        select(func.max(error)).where(*same_version, error.is_not(None)).scalar_subquery()
         for error in (timings.c.max_abs_error, timings.c.max_rel_error)
-    ]
-    checked = select(tallies.c.model, tallies.c.version, *maxima).where(tallies.c.measure == Measure.CHECKS)
-    worst: defaultdict[_Key, list[Sequence[float | None]]] = defaultdict(list)
-    for row in connection.execute(checked):
-        worst[row[:1]].append(row[2:])
-        worst[row[:2]].append(row[2:])
-    return worst
+    )
+    rows = connection.execute(select(*key, pairs, *worst).where(tallies.c.amount > 0).group_by(*key))
+    found: dict[str, dict[str, _Sums]] = {}
+    for model, version, measure, text, absolute, relative in rows:
+        sums = found.setdefault(model, {}).setdefault(version, _Sums())
+        numbers = map(int, text.split())
+        sums.amounts[measure].update(dict(zip(numbers, numbers, strict=True)))
+        sums.abs_errors = [] if absolute is None else [absolute]
+        sums.rel_errors = [] if relative is None else [relative]
+    return found
 
 
-def _cross_checks(total: Counter[str], worst: list[Sequence[float | None]]) -> CrossChecks:
-    absolute, relative = (
-        max((error for error in errors if error is not None), default=None)
-        for errors in zip(*worst, strict=True)
-    )
-    model_ns = total[Measure.CHECK_MODEL_NS]
-    return CrossChecks(
-        requests=total[Measure.CHECKS],
-        speedup=total[Measure.CHECK_ODEINT_NS] / model_ns if model_ns else None,
-        max_abs_error=absolute,
-        max_rel_error=relative,
-    )
+def _percentiles(histogram: Counter[int]) -> Percentiles | None:
+    """Each is the first bucket at which the running count reaches its share of the total."""
+    if not histogram:
+        return None
+    buckets = sorted(histogram)
+    running = list(accumulate(histogram[bucket] for bucket in buckets))
+    shares = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+    places = {name: bisect_left(running, share * running[-1] / 100) for name, share in shares.items()}
+    return Percentiles(**{name: milliseconds(buckets[place]) for name, place in places.items()})
