@@ -22,7 +22,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 import pinnpoint
-from benchmarks.report import Table, Target, duration, number, print_targets, ratio, refresh_page
+from benchmarks.report import Table, Target, duration, megabytes, print_targets, ratio, refresh_page
 from benchmarks.rows import Rows, speed_rows
 from benchmarks.timing import WALL, in_turn
 from tests.service.servers import serve
@@ -124,7 +124,7 @@ def measure(
     small = {name: column[:1] for name, column in large.items()}
     predict = partial(model.predict, points=POINTS, **large)
     lines, targets = [], []
-    previous, standard = "", 0.0
+    standards: dict[int, float] = {}
     for one, many in zip(calls(model, small), calls(model, large), strict=True):
         service = http.client.HTTPConnection(urlsplit(url).netloc)
         [one_row] = in_turn([partial(one.send, service)], rounds, WALL)
@@ -139,16 +139,22 @@ def measure(
             targets.append(Target(f"{many.name}: {what}", figure, ratio, at_most=2))
         else:
             [whole] = in_turn([partial(many.send, service)], rounds, WALL)
-            if many.path != previous:  # a design table gets the very same reply
-                [standard] = in_turn([standard_encoder(many, reply)], 1, WALL)
+            if (size := len(reply)) not in standards:  # a design table gets the very same reply
+                [standards[size]] = in_turn([standard_encoder(many, reply)], 1, WALL)
+            standard = standards[size]
             against = f"`{many.reply}` module {duration(standard)}"
             what = f"faster than the `{many.reply}` module alone"
             targets.append(Target(f"{many.name}: {what}", standard / whole, ratio, at_least=4))
         service.close()
-        previous = many.path
-        size = f"{number(len(reply) / 1e6)} MB"
         lines.append(
-            [many.name, duration(one_row), duration(whole), size, against, ratio(targets[-1].measured)]
+            [
+                many.name,
+                duration(one_row),
+                duration(whole),
+                megabytes(len(reply)),
+                against,
+                ratio(targets[-1].measured),
+            ]
         )
     header = [f"`{model.name}`", "One row", f"{ROWS:,} rows", "Reply", "Set against", "Ratio"]
     return Table(model.name, header, lines), [target.of(model.name) for target in targets]

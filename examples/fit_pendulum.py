@@ -40,8 +40,8 @@ def swing(*values: float) -> dict:
 
 # A fit over many swings finds the right length only from nearby, so start at the strongest frequency.
 lengths = np.geomspace(0.02, 50, 2000)
-strength = np.abs(np.exp(1j * np.outer(np.sqrt(9.81 / lengths), t)) @ (measured - measured.mean()))
-start = [lengths[strength.argmax()], 0.01, measured[0], (measured[1] - measured[0]) / t[1]]
+strength = [abs(np.exp(1j * np.sqrt(9.81 / L) * t) @ (measured - measured.mean())) for L in lengths]
+start = [lengths[np.argmax(strength)], 0.01, measured[0], (measured[1] - measured[0]) / t[1]]
 
 fit = least_squares(
     lambda values: np.array(swing(*values)["theta"]) - measured,

@@ -101,6 +101,15 @@ def test_npz_reads_back_to_the_last_bit_without_pickles(shape):
     )
 
 
+def test_npz_past_the_32_bit_sizes_of_zip_still_reads_back(monkeypatch):
+    prediction = prediction_of(700, 50)
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 10_000)  # stands in for gigabytes
+        data = b"".join(npz_reply.encode(prediction))
+    assert b"PK\x06\x06" in data[-100:]  # the 64-bit end of the directory
+    assert_same_bits(np.load(io.BytesIO(data))["verification.x"], prediction.verification["x"])
+
+
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 def test_csv_has_a_line_for_each_row_and_time_to_the_last_bit(shape):
     prediction = prediction_of(*shape)

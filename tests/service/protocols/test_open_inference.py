@@ -188,6 +188,11 @@ def test_a_malformed_message_is_refused_with_its_cause(client, changes, after, l
     assert message in reply.json()["error"]
 
 
+def test_an_id_that_could_not_be_echoed_is_refused(client):
+    reply = client.post(INFER, content=rb'{"id": "\ud800", "inputs": []}')
+    assert (reply.status_code, reply.json()["error"].startswith("id is not valid")) == (400, True)
+
+
 def test_a_broken_compressed_body_is_refused(client):
     reply = client.post(
         INFER, content=gzip.compress(b'{"inputs": []}')[:-4], headers={"Content-Encoding": "gzip"}

@@ -34,7 +34,7 @@ class RequestedOutput(BaseModel):
 
 
 class InferenceRequest(BaseModel):
-    id: str | None = None
+    id: str | None = Field(None, max_length=4096, description="Echoed in the reply.")
     parameters: Parameters | None = Field(
         None,
         description="Fields as in a query string of /v1, such as `t_end`, `points`, `verify`, `gradient`.",
