@@ -26,7 +26,6 @@ from benchmarks.report import Table, Target
 from benchmarks.rows import speed_rows
 from pinnpoint import Model
 from pinnpoint.arrays import Array
-from pinnpoint.devices import copy_to_host
 
 _CASES = (("pendulum", 1, 100), ("pendulum", 10, 1000), ("oscillators", 10, 100))
 _SAMPLE = 256
@@ -69,12 +68,10 @@ def batched_rk4(problem: Problem, steps: int, device: str) -> Callable[[], Tenso
 
 
 def _to_host(tensor: Tensor, pinned: bool) -> Array:
-    """To page-locked memory, which PyTorch keeps for reuse, or by Pinnpoint's own means."""
+    """To page-locked memory, which PyTorch keeps for reuse, or to an ordinary array."""
     if pinned:
         return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=tensor.is_cuda).copy_(tensor).numpy()
-    host = np.empty(tensor.shape)
-    copy_to_host(tensor, host)
-    return host
+    return torch.from_numpy(np.empty(tensor.shape)).copy_(tensor).numpy()
 
 
 def _error_measure(sample: Problem) -> Callable[[Sequence[Array] | Array], float]:

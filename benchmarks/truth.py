@@ -62,8 +62,11 @@ def _integrator(system: System, gradient: tuple[str, ...]) -> Any:
         change = sympy.Matrix(sympy.symbols(f"d_{by}_:{count}", real=True))
         unknowns += list(change)
         rates += list(slopes.jacobian(scaled) @ change + slopes.diff(symbol))
+    # heyoka takes a fraction only once it is rounded to binary.
+    fractions = sympy.Matrix(rates).atoms(sympy.Rational)
+    rounded = {number: sympy.Float(number, precision=64) for number in fractions if not number.is_Integer}
     equations = [
-        (heyoka.from_sympy(unknown), heyoka.from_sympy(rate))
+        (heyoka.from_sympy(unknown), heyoka.from_sympy(rate.xreplace(rounded)))
         for unknown, rate in zip(unknowns, rates, strict=True)
     ]
     return heyoka.taylor_adaptive(

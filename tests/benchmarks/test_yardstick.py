@@ -45,11 +45,11 @@ def test_truth_of_a_users_driven_system_and_its_sensitivities_match_the_closed_f
         name="driven",
         parameters=[Parameter("force", "N", 0.3), Parameter("x0", "m", 0.01)],
         coordinates=[Coordinate("x", "m", velocity="v")],
-        acceleration=lambda t, x, force: force * np.cos(2 * t) - x,
+        acceleration=lambda t, x, force: force * np.cos(2 * t) / 3 - x,
         t_end=10,
     )
     t = np.array([7.0, 0.5, 7.0, 3.0])
-    response = (np.cos(t) - np.cos(2 * t)) / 3
+    response = (np.cos(t) - np.cos(2 * t)) / 9
     solved = truth.solve(driven, {}, t, gradient=["force", "x0"]).values[:, 0, 0]
     np.testing.assert_allclose(solved, [0.01 * np.cos(t) + 0.3 * response, response, np.cos(t)], atol=1e-15)
 
