@@ -57,8 +57,10 @@ def main() -> None:
             print(f"## {name}\n", flush=True)
             started = time.perf_counter()
             if name in _COMMANDS:
+                write = ["--write"] if options.write and name != "trials" else []
                 with machine.on_cores(machine.CORES):
-                    failed |= bool(subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode)
+                    command = [sys.executable, "-m", f"benchmarks.{name}", *write]
+                    failed |= bool(subprocess.run(command).returncode)
             else:
                 findings = importlib.import_module(f"benchmarks.sections.{name}").run(session)
                 _show(
