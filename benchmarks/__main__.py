@@ -57,7 +57,7 @@ def main() -> None:
             print(f"## {name}\n", flush=True)
             started = time.perf_counter()
             if name in _COMMANDS:
-                write = ["--write"] if options.write and name != "trials" else []
+                write = ["--write"] if options.write else []
                 with machine.on_cores(machine.CORES):
                     command = [sys.executable, "-m", f"benchmarks.{name}", *write]
                     failed |= bool(subprocess.run(command).returncode)
