@@ -75,8 +75,6 @@ class Gateway:
             for lane, size in ((None, _SMALL), (self._medium, _MEDIUM))
         }
         self._limits_in[self.large] = limits
-        # A small request on an accelerator may have to wait behind a large one.
-        self._small_stays_on_cpu = catalog.device.for_batch(large=False) == "cpu"
 
     async def answer(
         self,
@@ -92,7 +90,7 @@ class Gateway:
         model, query = await self._read_query(request, exchange, decode)
         if query.work > _MEDIUM.periods:
             await self._move(request, self.large)
-        elif query.work > _SMALL.periods or not (model.loaded and self._small_stays_on_cpu):
+        elif query.work > _SMALL.periods or not model.loaded:
             await self._move(request, self._medium)
         draft = await _run(exchange, self._draft, model, query)
         if draft.needs_solver:
@@ -113,11 +111,13 @@ class Gateway:
             await self._make_room(request, declared, unseen)
         if compressed:  # A decoder may inflate it to any size up to the limit.
             await self._move(request, self.large)
+        exchange = exchange_of(request.scope)
         parts: list[bytes] = []
-        more = await _receive(request, parts)
+        # A small body nearly always comes in one part, and needs no deadline while it holds no slot.
+        more = exchange.lane is not None or await _receive(request, parts)
         if more or len(parts[0]) > declared:
             await self._receive_rest(request, parts, more)
-        return await _run(exchange_of(request.scope), _decode, decode, parts)
+        return await _run(exchange, _decode, decode, parts)
 
     def close(self) -> None:
         for lane in self.lanes:
@@ -138,7 +138,7 @@ class Gateway:
                 return model, query
 
     async def _receive_rest(self, request: Request, parts: list[bytes], more: bool) -> None:
-        size, patience = len(parts[0]), self._settings.client_timeout
+        size, patience = sum(map(len, parts)), self._settings.client_timeout
         clock = asyncio.get_running_loop().time
         while True:
             await self._make_room(request, size)

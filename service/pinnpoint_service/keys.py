@@ -33,7 +33,8 @@ class Keys:
         if not OPEN_PATHS.fullmatch(scope["path"]):
             hint = "Send one as Authorization: Bearer KEY, as X-API-Key: KEY, or as a Basic password."
             # Some clients send a password only when challenged. In a page, that would open a dialog.
-            from_page = (b"sec-fetch-dest", b"empty") in scope["headers"]
+            headers = dict(scope["headers"])
+            from_page = headers.get(b"sec-fetch-dest") == b"empty" or b"x-api-key" in headers
             challenge = f'{"Bearer" if from_page else "Basic"} realm="pinnpoint"'
             cause = RequestError("API key", rule, hint)
             raise Problem.of(401, cause, "unauthorized", WWW_Authenticate=challenge)

@@ -1,6 +1,8 @@
 """`/openapi.json` and `/docs`. Every address in them is relative, so they work under any prefix."""
 
+import contextlib
 import importlib.metadata
+import json
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -8,7 +10,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 
-from pinnpoint import Catalog, Model, System
+from pinnpoint import Catalog, Model, RequestError, System
 from pinnpoint.card import describe
 from pinnpoint.formats import FORMATS
 from pinnpoint_service import keys, schemas, trajectory
@@ -98,11 +100,17 @@ def _describe_routes(routes: APIRouter, system: System, models: list[Model]) -> 
         | ({"example": first[name]} if name in first else {})
         for name, schema in request["properties"].items()
     ]
-    files = {
+    content: dict[str, Any] = {
         FORMATS["csv"].media_type: {"schema": {"type": "string"}},
         FORMATS["npz"].media_type: {"schema": {"type": "string", "format": "binary"}},
     }
-    responses = {200: {"description": "The trajectories.", "content": files, "headers": _REPLY_HEADERS}}
+    if models and models[0].loaded:
+        with contextlib.suppress(RequestError):
+            prediction = models[0].predict(**{name: first[name] for name in first if name != "model"})
+            content["application/json"] = {
+                "example": json.loads(b"".join(FORMATS["json"].encode(prediction)))
+            }
+    responses = {200: {"description": "The trajectories.", "content": content, "headers": _REPLY_HEADERS}}
     reply = schemas.reply_type(system)
     for method, extra, usage in (
         (

@@ -1,6 +1,7 @@
 """Runs the app under uvicorn: the socket, the workers, and what they inherit."""
 
 import functools
+import ipaddress
 import logging
 import os
 import signal
@@ -59,6 +60,8 @@ def run(settings: Settings) -> None:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}{settings.root_path}"
         _log.info("Listening on %s with the explorer at / and the API at /docs. Loading the models.", url)
+        if not settings.api_keys and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            _log.warning("Whoever can reach this address needs no key. PINNPOINT_API_KEYS sets some.")
         if settings.workers == 1:
             # Having drained, uvicorn raises the signal again. A stop that was asked for is a success.
             for stop in (signal.SIGTERM, signal.SIGINT):

@@ -20,7 +20,7 @@ INTERFACE = "rest"
 PATH = re.compile(r"/v1/([^/]+)/trajectory")
 
 # After a byte-order mark, if there is one. The zero bytes are those of UTF-16.
-_JSON_OBJECT = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]{0,1024}(\{|\Z)")
+_JSON_OBJECT = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]{0,1024}\{")
 _FORM_FIELDS = re.compile(rb"\w{1,64}=")
 _MOST_FORM_BYTES = 2**17
 _SAVED_AS = {FORMATS[name]: name for name in FORMATS if name != "json"}
@@ -46,7 +46,7 @@ class _Call:
 
     def decode(self, body: bytes) -> tuple[Model, dict[str, Any]]:
         scope = self._request.scope
-        fields = self._read_body(body) if body else {}
+        fields = self._read_body(body) if body or scope["method"] == "POST" else {}
         if scope["query_string"]:
             fields = merge_fields(self._read_pairs(scope["query_string"]), fields)
         if "format" in fields:
@@ -78,6 +78,12 @@ class _Call:
         if self._request.headers.get("content-encoding", "identity") != "identity":
             raise RequestError("body", "is compressed", "Send it without a Content-Encoding.")
         kind = self._request.headers.get("content-type", "").lower()
+        if not body or body.isspace():
+            if "csv" in kind:
+                raise RequestError(
+                    "body", "is an empty table", "Send a header line, and a row for each design."
+                )
+            return {}
         if "json" in kind:
             return read_json(body)
         if kind.startswith("multipart/"):

@@ -67,6 +67,11 @@ def test_anything_else_is_refused(stranger, authorization):
     assert KEY[:-1] not in response.text
 
 
+def test_a_wrong_key_from_a_page_does_not_open_the_browsers_password_dialog(stranger):
+    challenge = stranger.get(PENDULUM, headers={"X-API-Key": "wrong"}).headers["WWW-Authenticate"]
+    assert challenge.startswith("Bearer")
+
+
 def test_a_request_refused_for_its_key_has_its_protocols_shape_and_leaves_a_record(stranger, strict):
     paths = {"rest": PENDULUM, "umbridge": "/Evaluate", "open_inference": "/v2/models/pendulum/infer"}
     replies = {

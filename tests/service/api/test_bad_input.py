@@ -80,6 +80,10 @@ def test_a_file_sent_in_a_wrapping_is_told_how_to_send_it(client):
     assert refusal(zipped)["rule"] == "is compressed"
 
 
+def test_an_empty_table_is_not_answered_with_the_defaults(client):
+    assert "empty" in refusal(client.post(PENDULUM, headers={"Content-Type": "text/csv"}))["rule"]
+
+
 def test_a_field_in_both_the_query_and_the_body_is_refused(client):
     assert refusal(client.post(f"{PENDULUM}?L=1", json={"L": 2}))["field"] == "L"
 

@@ -87,9 +87,12 @@ def test_a_reply_larger_than_any_memory_is_refused_rather_than_attempted(client)
     assert refusal(client.get(f"{PENDULUM}?points=1e15"))["code"] == "limit_exceeded"
 
 
-def test_a_full_lane_refuses_only_its_own_size_and_a_stalled_upload_loses_its_slot(strict_server, strict):
+@pytest.mark.parametrize("sent", [b"", b'{"L": [1'])
+def test_a_full_lane_refuses_only_its_own_size_and_a_stalled_upload_loses_its_slot(
+    strict_server, strict, sent
+):
     eventually(lambda: not metric(strict, "pinnpoint_lane_requests", lane="large"))
-    with begin_post(strict_server, PENDULUM, 4_900_000, b'{"L": [1') as stalled:
+    with begin_post(strict_server, PENDULUM, 4_900_000, sent) as stalled:
         eventually(lambda: metric(strict, "pinnpoint_lane_requests", lane="large"))
         busy = strict.post(PENDULUM, json=LARGE)
         assert (refusal(busy, 503)["code"], busy.headers["Retry-After"]) == ("overloaded", "1")
