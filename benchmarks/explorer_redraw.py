@@ -11,7 +11,7 @@ import contextlib
 import numpy as np
 from playwright.sync_api import Page
 
-from benchmarks.report import Table, duration
+from benchmarks.report import PAGE, Table, duration, refresh_page
 from pinnpoint.arrays import Array
 from tests.service.explorer.browser import chromium
 from tests.service.servers import serve
@@ -55,6 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--moves", type=int, default=60, help="for each case")
     parser.add_argument("--url", help="a running service with the shipped models; by default one is started")
+    parser.add_argument("--write", action="store_true", help="put the table in docs/explorer.md")
     options = parser.parse_args()
     rows, slow = [], []
     with contextlib.ExitStack() as stack:
@@ -69,7 +70,10 @@ def main() -> None:
                 [title, duration(median), duration(high), duration(np.median(lower)) if lower else ""]
             )
             slow += [title] if median > TARGET_S else []
-    print(Table("explorer", ["Case", "Plot, median", "Plot, 95th percentile", "Error chart, median"], rows))
+    table = Table("redraw", ["Case", "Plot, median", "Plot, 95th percentile", "Error chart, median"], rows)
+    print(table)
+    if options.write:
+        refresh_page([table], PAGE.with_name("explorer.md"))
     if slow:
         raise SystemExit(f"Over {duration(TARGET_S)}: {'; '.join(slow)}.")
 

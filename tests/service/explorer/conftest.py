@@ -75,4 +75,5 @@ def team_home(tmp_path_factory):
     checkpoint.publish(dataclasses.replace(newest, manifest=earlier), folder)
     env = {"PINNPOINT_ROOT_PATH": PREFIX, "PINNPOINT_API_KEYS": KEY}
     with serve("--models", folder, "--systems", file, env=env) as running:
-        yield f"{running.url}{PREFIX}/"
+        assert running.url.endswith(PREFIX)
+        yield f"{running.url}/"
