@@ -3,20 +3,15 @@
 import functools
 import importlib.metadata
 import re
-from typing import TYPE_CHECKING
 
-from pinnpoint.arrays import Array
 from pinnpoint.errors import DeviceError
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 class Device:
     """`auto`, `cpu`, `cuda`, `cuda:1` or `xpu`.
 
-    `auto` sends large batches to an accelerator that has float64, and keeps small ones on the CPU,
-    where they are faster. A device that is named takes every batch.
+    `auto` picks an accelerator that has float64. Either way, only large batches go there: small ones
+    are faster on the CPU.
     """
 
     def __init__(self, choice: str = "auto") -> None:
@@ -32,7 +27,7 @@ class Device:
         return _best() if self.choice == "auto" else self.choice
 
     def for_batch(self, large: bool) -> str:
-        return self.name if large or self.choice != "auto" else "cpu"
+        return self.name if large else "cpu"
 
 
 @functools.cache
@@ -52,9 +47,3 @@ def _fault(name: str) -> str | None:
     except (RuntimeError, AssertionError, TypeError) as error:
         return str(error).splitlines()[0].rstrip(".") + "."
     return None
-
-
-def copy_to_host(tensor: "Tensor", out: Array) -> None:
-    import torch
-
-    torch.from_numpy(out).copy_(tensor)

@@ -62,6 +62,9 @@ class _Traced(NDArrayOperatorsMixin):
             return ufunc(*(np.array([item], dtype=object) if item is self else item for item in inputs))
         return _Traced(_UFUNCS[ufunc.__name__](*map(_expression, inputs)))
 
+    def __array_function__(self, function: Callable[..., Any], *_: Any) -> NoReturn:
+        self._refuse(function.__name__)
+
     def __float__(self) -> NoReturn:
         self._refuse("a function from math")
 
@@ -121,6 +124,10 @@ class Equation:
         """The accelerations for `library`: `numpy` or `torch`."""
         return self.compile(self.accelerations, functions_of(library))
 
+    def physics(self, library: Any) -> Callable[..., list[Any]]:
+        """The accelerations, then the Jacobian's entries."""
+        return self.compile([*self.accelerations, *self.jacobian], functions_of(library))
+
     def frequency(self, library: Any) -> Callable[[Sequence[Any]], Any]:
         """The system's fastest frequency for `library`, as a function of the parameters alone."""
         expressions = trace(self.system.fastest_frequency.function, self.symbols)
@@ -151,7 +158,17 @@ class Equation:
         state = [defaults[name] for name in self.system.initial_values]
         return self.compile(expressions, FLOAT_FUNCTIONS)(0.0, state, list(defaults.values()))
 
-    def check_at_defaults(self) -> None:
+    def check(self) -> None:
+        """Refuses the mistakes that would otherwise train, and answer something else than was meant."""
+        system = self.system
+        for name in system.defaults.keys() - {
+            *Formula(system.acceleration).arguments,
+            *system.initial_values,
+        }:
+            raise DefinitionError(
+                f"{system.name} never uses {name}. An initial value is named "
+                f"{' or '.join(system.initial_values)}, and the acceleration takes any other parameter."
+            )
         try:
             finite = all(map(math.isfinite, self.at_defaults(self.accelerations)))
         except (ArithmeticError, ValueError, TypeError, NameError):
@@ -171,18 +188,21 @@ def differentiate(expression: Any, symbol: Any) -> Any:
     return expression.diff(symbol).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
 
 
+class _Printer(PythonCodePrinter):  # type: ignore[misc]
+    def _print_sign(self, expression: Any) -> str:
+        """A call, where SymPy would write a conditional that arrays cannot take."""
+        return f"sign({self._print(expression.args[0])})"
+
+
 def generate(
     arguments: Sequence[Any], expressions: Sequence[Any], functions: Mapping[str, Any]
 ) -> Callable[..., list[Any]]:
     """A Python function that evaluates the expressions, each shared part once."""
-    printer = PythonCodePrinter(
-        {"fully_qualified_modules": False, "user_functions": {"sign": "sign", "Abs": "abs"}}
-    )
     function: Callable[..., list[Any]] = sympy.lambdify(
         arguments,
         [_with_plain_constants(sympy.sympify(expression)) for expression in expressions],
         modules=[dict(functions), "math"],
-        printer=printer,
+        printer=_Printer({"fully_qualified_modules": False}),
         cse=partial(sympy.cse, symbols=sympy.numbered_symbols("shared")),
         docstring_limit=0,
     )

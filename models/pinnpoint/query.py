@@ -43,13 +43,13 @@ class Query:
     work: float
     """What the network has to do, in the unit of `Limits.periods`."""
 
-    def table(self) -> Array:
-        """(parameters + 1, rows): every parameter, then `periods`."""
+    def table(self, start: int, stop: int) -> Array:
+        """(parameters + 1, these rows): every parameter, then `periods`."""
         if not self.batch:
             return np.array((*self.parameters.values(), self.periods)).reshape(-1, 1)
-        table = np.empty((len(self.parameters) + 1, self.rows))
+        table = np.empty((len(self.parameters) + 1, stop - start))
         for i, column in enumerate((*self.parameters.values(), self.periods)):
-            table[i] = column
+            table[i] = column[start:stop] if isinstance(column, np.ndarray) else column
         return table
 
 
@@ -199,8 +199,7 @@ def _read_times(fields: Mapping[str, Any]) -> tuple[Array, float, bool]:
     if "t_end" in fields or "points" in fields:
         raise RequestError("t", "cannot be combined with t_end or points", "Give either t, or those two.")
     t = read_numbers("t", fields["t"])
-    if isinstance(t, float):
-        t = np.array([t])
+    t = np.array(t, ndmin=1)
     # NaN fails every comparison, so it counts as unsorted and is found by min and max.
     t_sorted = np.count_nonzero(t[1:] >= t[:-1]) == len(t) - 1
     first, last = (t.item(0), t.item(-1)) if t_sorted else (float(t.min()), float(t.max()))

@@ -1,11 +1,15 @@
 """Spreads a large batch over the cores that this process may use."""
 
+import collections
 import functools
 import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+_MOST_ROWS = 16_384
+"""In one range, so that its scratch arrays stay small and in the cache."""
 
 
 def available_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
@@ -26,7 +30,7 @@ def thread_count() -> int:
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # A forked child inherits a pool but not its threads, so each process has its own.
-    return ThreadPoolExecutor(threads, thread_name_prefix="pinnpoint")
+    return ThreadPoolExecutor(threads - 1, thread_name_prefix="pinnpoint")
 
 
 def for_row_ranges(work: Callable[[int, int], object], rows: int, seconds: float) -> None:
@@ -34,12 +38,22 @@ def for_row_ranges(work: Callable[[int, int], object], rows: int, seconds: float
 
     `seconds` is a rough guess at the whole job, which stays on this thread if it is short.
     """
-    if seconds < 5e-4 or rows < 16 or (threads := thread_count()) == 1:
-        work(0, rows)
-        return
+    threads = 1 if seconds < 5e-4 or rows < 16 else thread_count()
     # Several ranges for each thread even out rows of different lengths.
-    ranges = threads * min(8, math.ceil(seconds / threads / 2e-3))
-    size = 8 * math.ceil(rows / ranges / 8)
-    pool = _pool(threads, os.getpid())
-    for job in [pool.submit(work, start, min(start + size, rows)) for start in range(0, rows, size)]:
-        job.result()
+    ranges = 1 if threads == 1 else threads * min(16, math.ceil(seconds / threads / 1e-3))
+    size = min(8 * math.ceil(rows / ranges / 8), _MOST_ROWS)
+    starts = iter(range(0, rows, size))
+
+    def drain() -> None:
+        for start in starts:
+            work(start, min(start + size, rows))
+
+    # The caller works too, so a small batch never waits for a pool that a large one has filled.
+    helpers = [_pool(threads, os.getpid()).submit(drain) for _ in range(threads - 1)]
+    try:
+        drain()
+    finally:
+        collections.deque(starts, maxlen=0)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

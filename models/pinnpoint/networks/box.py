@@ -13,7 +13,7 @@ from pinnpoint.arrays import Array
 from pinnpoint.checkpoint import Checkpoint, Tensors
 from pinnpoint.devices import Device
 from pinnpoint.networks import envelope
-from pinnpoint.networks.legendre import integration_matrices
+from pinnpoint.networks.legendre import integrated, polynomials
 from pinnpoint.networks.separable import Separable
 from pinnpoint.networks.units import Input, unit_values
 from pinnpoint.system import System
@@ -33,7 +33,9 @@ class Box:
 
     def __init__(self, system: System, layout: Layout, tensors: Tensors) -> None:
         self._layout, self._initial = layout, system.initial_values
-        self._units, self._weights = tensors["units"].tolist(), tensors["weights"]
+        self._units, weights = tensors["units"].tolist(), tensors["weights"].transpose(1, 0, 2)
+        once, twice = (weights @ integrated(weights.shape[2], times).T for times in (1, 2))
+        self._series = np.concatenate([twice, once / layout.t_max])
         self._envelope = tensors.get(envelope.TENSOR)
 
     def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
@@ -42,12 +44,10 @@ class Box:
         return units + [parameters[name] for name in self._initial]
 
     def shapes(self, t: Array) -> Array:
-        t_max, (units, count, size) = self._layout.t_max, self._weights.shape
-        _, once, twice = integration_matrices(size, t / t_max)
-        shapes = np.zeros((2 * count, units + 2 * count, len(t)))
-        weights = self._weights.transpose(1, 0, 2)
-        shapes[:, :units] = np.concatenate([weights @ twice.T, weights @ once.T / t_max]) * (t > 0)
-        shapes[:, units:] = np.eye(2 * count)[..., None] + np.eye(2 * count, k=count)[..., None] * t
+        state, units, size = self._series.shape
+        shapes = np.empty((state, units + state, len(t)))
+        shapes[:, :units] = self._series @ polynomials(size, t / self._layout.t_max).T * (t > 0)
+        shapes[:, units:] = np.eye(state)[..., None] + np.eye(state, k=state // 2)[..., None] * t
         return shapes
 
     def bounds(self, t_last: float) -> Array:

@@ -11,8 +11,17 @@ def gauss_points(count: int) -> Array:
     return (legendre.leggauss(count)[0] + 1) / 2
 
 
+def integrated(count: int, times: int) -> Array:
+    """(count + 2, count): the Legendre series of each polynomial's integral from 0, taken `times` over."""
+    series = legendre.legint(np.eye(count), times, lbnd=-1, scl=0.5)
+    return np.pad(series, ((0, 2 - times), (0, 0)))
+
+
+def polynomials(count: int, u: Array) -> Array:
+    """(points, count): the Legendre polynomials on [0, 1]."""
+    return legendre.legvander(2 * u - 1, count - 1)
+
+
 def integration_matrices(count: int, u: Array) -> list[Array]:
-    """(points, count) each: the Legendre polynomials on [0, 1] at `u`, and their two integrals from 0."""
-    values = legendre.legvander(2 * u - 1, count + 1)
-    series = [legendre.legint(np.eye(count), times, lbnd=-1, scl=0.5) for times in range(3)]
-    return [values[:, : len(coefficients)] @ coefficients for coefficients in series]
+    """(points, count) each: the polynomials at `u`, and their two integrals from 0."""
+    return [polynomials(count + 2, u) @ integrated(count, times) for times in range(3)]

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnpoint.equation import functions_of
 from pinnpoint.networks.legendre import gauss_points, integration_matrices
 from pinnpoint.system import System
 
@@ -14,8 +13,7 @@ class Collocation:
     acceleration, integrated twice. They are in units of position: the acceleration times step²."""
 
     def __init__(self, system: System, size: int, device: str) -> None:
-        equation = system.equation
-        self._physics = equation.compile([*equation.accelerations, *equation.jacobian], functions_of(torch))
+        self._physics = system.equation.physics(torch)
         nodes = gauss_points(size)
         self._nodes, self._basis, self._once, self._twice = (
             torch.tensor(np.array(array), device=device)

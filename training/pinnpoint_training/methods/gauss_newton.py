@@ -16,10 +16,12 @@ from pinnpoint.arrays import Array
 from pinnpoint.networks.units import Input, unit_matrix
 from pinnpoint_training.methods import Run
 from pinnpoint_training.methods.collocation import Collocation
-from pinnpoint_training.methods.selection import Unit, choose, fit, widen
+from pinnpoint_training.methods.selection import Unit, choose, fit, neighbours
 
 _ROUNDS = 16
 _NOISE = 1e-14
+# The many units that each fall just short of the threshold leave a few times it between them.
+_CLOSE = 5
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Learner:
             shortfalls.append(self.grow(samples, most_units))
             self._run.report(len(self._losses), planned, self._losses[-1])
             stalled = number >= 3 and shortfalls[-1] > 0.6 * shortfalls[-3]
-            if shortfalls[-1] < 1 or stalled or len(self.units) == most_units:
+            if shortfalls[-1] < _CLOSE or stalled or len(self.units) == most_units:
                 break
         for _ in range(2):
             importance, _, change = self._step(samples, len(samples.t))
@@ -74,16 +76,32 @@ class Learner:
 
     def grow(self, samples: Samples, most_units: int) -> float:
         """One round. Returns how many times its threshold the worst coefficient is still out."""
-        size = min(100 * len(self._inputs), 300) + 2 * len(self.units)
-        pool = widen(self.units, self._inputs, self._allowed, size)
-        count = min(len(samples.t), 1000 + 5 * len(pool))
+        wanted = 300 + len(self.units)
+        count = min(len(samples.t), 1000 + 5 * (wanted + len(self.units)))
         importance, now, change = self._step(samples, count)
+        pool = sorted(
+            {*filter(self._allowed, self.units), *self._promising(samples, importance, change, wanted)}
+        )
         design = self._design(samples, pool, count) * importance
         choice = choose(design, now + change, self._thresholds)
         columns = choice.columns[:most_units] or [0]
         self.units, self._counts = [pool[column] for column in columns], choice.counts
         self.weights = fit(design[:, columns], now + change, self._counts)
         return choice.shortfall
+
+    def _promising(self, samples: Samples, importance: Tensor, change: Tensor, wanted: int) -> list[Unit]:
+        """The neighbours that would each, alone, take most off the step that is left."""
+        candidates = neighbours(self.units, self._inputs, self._allowed, 4 * wanted)
+        count = min(len(change), 1000 + 3 * len(self.units))
+        known = torch.linalg.qr(self._design(samples, self.units, count) * importance[:count]).Q
+        lacking = change[:count, :, :2].flatten(1)
+        lacking = lacking - known @ (known.T @ lacking)
+        promise = torch.zeros(len(candidates), dtype=torch.float64)
+        for start in range(0, len(candidates), 500):
+            part = self._design(samples, candidates[start : start + 500], count) * importance[:count]
+            new = part.square().sum(0) - (known.T @ part).square().sum(0)
+            promise[start : start + 500] = (part.T @ lacking).square().sum(1) / new
+        return [candidates[i] for i in promise.nan_to_num().argsort(descending=True, stable=True)[:wanted]]
 
     def _design(self, samples: Samples, units: list[Unit], count: int) -> Tensor:
         values = self._tensor(samples.inputs[:count].T)

@@ -9,6 +9,7 @@ from torch import Tensor
 from pinnpoint.networks.units import Input
 
 Unit = tuple[int, ...]
+_FURTHEST = 8
 
 
 @dataclass(frozen=True)
@@ -78,20 +79,26 @@ def fit(design: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
     return torch.linalg.solve_triangular(triangle[:units, :units], right, upper=True).reshape(projected.shape)
 
 
-def widen(
-    units: Iterable[Unit], inputs: Sequence[Input], allowed: Callable[[Unit], bool], size: int
+def neighbours(
+    units: Sequence[Unit], inputs: Sequence[Input], allowed: Callable[[Unit], bool], count: int
 ) -> list[Unit]:
-    """The units and their nearest neighbours, then further ones while the pool stays within `size`."""
-    seen = set(units)
-    pool: list[Unit] = []
-    for distance in range(12):
-        for unit in list(seen):
-            for i, item in enumerate(inputs):
-                for step in (-2, -1, 1, 2) if item.angle else (-1, 1):
-                    if unit[i] + step >= 0:
-                        seen.add((*unit[:i], unit[i] + step, *unit[i + 1 :]))
-        wider = sorted(filter(allowed, seen))
-        if distance and len(wider) > size:
+    """New units ever further from these, until there are at least `count` or they are a long way off."""
+
+    def around(some: Iterable[Unit]) -> set[Unit]:
+        return {
+            (*unit[:i], unit[i] + step, *unit[i + 1 :])
+            for unit in some
+            for i, item in enumerate(inputs)
+            for step in ((-2, -1, 1, 2) if item.angle else (-1, 1))
+            if unit[i] + step >= 0
+        }
+
+    seen, edge = set(units), set(units)
+    for _ in range(_FURTHEST):
+        near = around(edge)
+        # A symmetry forbids every other step, so the way to the next unit leads over a forbidden one.
+        edge = set(filter(allowed, near | around(unit for unit in near if not allowed(unit)))) - seen
+        seen |= edge
+        if len(seen) >= len(units) + count:
             break
-        pool = wider
-    return pool
+    return sorted(seen - set(units))

@@ -21,7 +21,7 @@ from pinnpoint.system import System
 from pinnpoint.threads import for_row_ranges
 
 _LANES = LaneLibrary()
-_CACHED_POINTS, _POINTS_AT_ONCE = 2048, 8192
+_POINTS_AT_ONCE = 4096
 # Shares of the last time at which to look for a row's scale. No period divides them all, and a scale
 # that comes out too small only makes the estimate safer.
 _PROBES = np.array([0.0, 0.17, 0.41, 0.73, 1.0])
@@ -48,33 +48,35 @@ class Separable:
         self._recent = functools.lru_cache(maxsize=16)(self._for_times)
 
     def evaluate(self, query: Query) -> Answer:
-        rows, t, table = query.rows, query.t, query.table()
+        rows, points = query.rows, len(query.t)
         values, estimate = (
-            np.empty((1 + len(query.gradient), len(query.outputs), rows, len(t))),
+            np.empty((1 + len(query.gradient), len(query.outputs), rows, points)),
             np.empty(rows),
         )
-        for_times = self._recent if len(t) <= _CACHED_POINTS else self._for_times
-        tiles, constants = for_times(t.tobytes(), query.t_last, query.outputs)
-        for i, by in enumerate([-1, *map(self._names.index, query.gradient)]):
-            compiled, slots = self._kernel(by >= 0)
-            work = functools.partial(
-                loop.run, compiled.addresses, slots, table, tiles, constants, by, values[i], estimate
-            )
-            for_row_ranges(work, rows, 5e-10 * values.size)
+        directions = [-1, *map(self._names.index, query.gradient)]
+
+        def work(start: int, stop: int) -> None:
+            table = query.table(start, stop)
+            for i, by in enumerate(directions):
+                compiled, slots = self._kernel(by >= 0)
+                loop.run(compiled.addresses, slots, table, *parts, by, values[i], estimate, start, begin, end)
+
+        for begin in range(0, points, _POINTS_AT_ONCE):
+            end = min(begin + _POINTS_AT_ONCE, points)
+            parts = self._recent(query.t[begin:end].tobytes(), query.t_last, query.outputs)
+            if rows == 1:
+                work(0, 1)
+            else:
+                for_row_ranges(work, rows, 5e-10 * values[..., begin:end].size)
         return Answer(values, estimate)
 
     def _for_times(self, times: bytes, t_last: float, outputs: tuple[str, ...]) -> tuple[Array, Array]:
         """The shapes in tiles, and the numbers that the estimate needs."""
-        t, wanted = np.frombuffer(times), [self._system.outputs.index(name) for name in outputs]
-        # In parts, since a basis can be far wider than the shapes made from it. Each is whole tiles.
-        ends = range(_POINTS_AT_ONCE, len(t) - LANES, _POINTS_AT_ONCE)
-        tiles = np.concatenate(
-            [loop.tiled(self._factors.shapes(part)[wanted]) for part in np.split(t, ends)], 1
-        )
-        count = len(self._system.coordinates)
+        wanted, count = [self._system.outputs.index(name) for name in outputs], len(self._system.coordinates)
+        shapes = self._factors.shapes(np.append(_PROBES * t_last, np.frombuffer(times)))
+        probes = shapes[:count, :, : len(_PROBES)].transpose(0, 2, 1)
         bounds = self._factors.bounds(t_last) * [[min(wanted) < count], [max(wanted) >= count]]
-        probes = self._factors.shapes(_PROBES * t_last)[:count].transpose(0, 2, 1)
-        return tiles, np.concatenate([bounds.ravel(), probes.ravel()])
+        return loop.tiled(shapes[wanted, :, len(_PROBES) :]), np.concatenate([bounds.ravel(), probes.ravel()])
 
     def _compile(self, derivative: bool) -> tuple[Compiled, int]:
         workspace = Workspace(loop.SLOTS, self._names, derivative)

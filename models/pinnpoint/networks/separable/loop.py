@@ -32,27 +32,32 @@ def run(
     values: Array,
     estimate: Array,
     start: int,
-    stop: int,
+    begin: int,
+    end: int,
 ) -> None:
+    """`table` holds the rows of `values` from `start` on, and `tiles` its times from `begin` to `end`."""
     outputs, rows, points = values.shape
+    stop, width = start + table.shape[1], end - begin
     slots, spare = new_slots(slot_count), np.empty((LANES, LANES))
     memory, source, target = slots.ctypes.data, np.int64(tiles.ctypes.data), np.int64(values.ctypes.data)
     tile_count, tile_bytes = tiles.shape[1], 8 * LANES * tiles.shape[2]
     for block in range(start, stop, LANES):
         used = min(LANES, stop - block)
         for lane in range(LANES):
-            load_row(slots, _PARAMETERS, lane, table, block + min(lane, used - 1), by)
+            load_row(slots, _PARAMETERS, lane, table, block - start + min(lane, used - 1), by)
         call(routines[_FEATURES], memory, constants.ctypes.data, 0, 0, 0)
         for lane in range(used if by < 0 else 0):
             estimate[block + lane] = slots[_ESTIMATE, lane]
         for output in range(outputs):
             first = source + output * tile_count * tile_bytes
-            if points < LANES:
+            if width < LANES:
                 call(routines[_TILE], memory, first, spare.ctypes.data, LANES, used)
                 for lane in range(used):
-                    for i in range(points):
-                        values[output, block + lane, i] = spare[lane, i]
+                    for i in range(width):
+                        values[output, block + lane, begin + i] = spare[lane, i]
                 continue
             for tile in range(tile_count):
-                to = target + 8 * ((output * rows + block) * points + min(tile * LANES, points - LANES))
+                to = target + 8 * (
+                    (output * rows + block) * points + begin + min(tile * LANES, width - LANES)
+                )
                 call(routines[_TILE], memory, first + tile * tile_bytes, to, points, used)

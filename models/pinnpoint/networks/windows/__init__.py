@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Below this many periods, a derivative through the time scale is the difference of much larger terms.
 _SHORTEST_SPAN = 1e-5
-_ACCELERATED_ROWS = 200_000
+_ACCELERATED_ROWS, _ACCELERATED_PERIODS = 200_000, 30
 
 
 class WindowNetwork:
@@ -31,9 +31,6 @@ class WindowNetwork:
         self._system, self._device = system, device
         self._kernel = Kernel(*self._parts)
         self._names = list(system.defaults)
-        self._indices = functools.cache(
-            lambda names: np.array([system.outputs.index(name) for name in names])
-        )
 
     @functools.cached_property
     def _derivative_kernel(self) -> Kernel:
@@ -46,22 +43,28 @@ class WindowNetwork:
         return WindowModule(*self._parts).to(self._device.name)
 
     def evaluate(self, query: Query) -> Answer:
-        rows, t, table, outputs = query.rows, query.t, query.table(), self._indices(query.outputs)
-        if rows >= _ACCELERATED_ROWS and not query.gradient and self._device.name != "cpu":
-            return Answer(*self._module.answer(table, t, outputs.tolist()), self._device.name)
+        if query.rows >= _ACCELERATED_ROWS and self._suits_an_accelerator(query):
+            return self._module.answer(query)
+        t = query.t
         if not query.t_sorted:
             order = np.argsort(t)
             t = t[order]
-        values, estimate = np.empty((1 + len(query.gradient), len(outputs), rows, len(t))), np.empty(rows)
-        self._kernel.run(table, t, outputs, -1, values[0], estimate)
+        values = np.empty((1 + len(query.gradient), len(query.outputs), query.rows, len(t)))
+        estimate = np.empty(query.rows)
+        self._kernel.run(query, t, -1, values[0], estimate)
         if query.gradient:
             for i, name in enumerate(query.gradient, 1):
-                self._derivative_kernel.run(table, t, outputs, self._names.index(name), values[i], estimate)
+                self._derivative_kernel.run(query, t, self._names.index(name), values[i], estimate)
             if query.t_last and self._system.scaling:
-                estimate[table[-1] < _SHORTEST_SPAN] = np.inf
+                estimate[np.broadcast_to(query.periods, query.rows) < _SHORTEST_SPAN] = np.inf
         if not query.t_sorted:
             values = values.take(np.argsort(order), axis=-1)
         return Answer(values, estimate)
+
+    def _suits_an_accelerator(self, query: Query) -> bool:
+        """There, every row takes as many windows as the longest, and each window a thousand launches."""
+        short = np.max(query.periods) <= min(_ACCELERATED_PERIODS, 4 * query.work / query.rows)
+        return bool(short) and not query.gradient and self._device.name != "cpu"
 
 
 load = WindowNetwork

@@ -69,7 +69,7 @@ class Chain:
         self._layout = layout
         self._frequency = equation.frequency(library)
         self._rate = generate([equation.parameters], [sources.rate], functions)
-        self._physics = equation.compile([*equation.accelerations, *equation.jacobian], functions)
+        self._physics = equation.physics(library)
         self.state_inputs, self.row_inputs = (
             equation.compile([sources.expressions[item.name] for item in inputs], functions)
             for inputs in (layout.state_inputs, layout.row_inputs)

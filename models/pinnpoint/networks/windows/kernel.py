@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from pinnpoint.arrays import Array, Indices
+from pinnpoint.arrays import Array
 from pinnpoint.checkpoint import Tensors
 from pinnpoint.networks.units import unit_values
 from pinnpoint.networks.windows import loop
 from pinnpoint.networks.windows.chain import Chain, Errors, Window, flush
 from pinnpoint.networks.windows.layout import Layout
+from pinnpoint.query import Query
 from pinnpoint.simd.compiler import Compiled
 from pinnpoint.simd.dual import Dual, DualLibrary, lift
 from pinnpoint.simd.lanes import LaneLibrary
@@ -38,6 +39,7 @@ class Kernel:
         self._layout, self._derivative, self._estimate = layout, derivative, estimate and not derivative
         self._library: Any = DualLibrary(_LANES) if derivative else _LANES
         self._chain = Chain(system, layout, self._library)
+        self._indices = cache(lambda names: np.array([system.outputs.index(name) for name in names]))
         self._size = len(system.outputs)
         self._units, self._weights = tensors["units"].tolist(), tensors["weights"]
         self._parameters = [("parameter", i) for i in range(len(system.defaults))]
@@ -46,18 +48,20 @@ class Kernel:
         self._compiled = Compiled(routines)
         self._slots = len(self._workspace.slots)
 
-    def run(self, table: Array, t: Array, outputs: Indices, by: int, values: Array, estimate: Array) -> None:
-        """Fills `values`, (outputs, rows, times), and `estimate` from a query's table, for times in order.
+    def run(self, query: Query, t: Array, by: int, values: Array, estimate: Array) -> None:
+        """Fills `values`, (outputs, rows, times), and `estimate`. `t` is the query's times in order, and
+        `by` the index of the parameter to differentiate by, or -1."""
+        addresses, outputs = self._compiled.addresses, self._indices(query.outputs)
 
-        `by` is the index of the parameter to differentiate by, or -1.
-        """
-        arguments = self._compiled.addresses, self._slots, table, t, outputs, by, values, estimate
-        rows = len(estimate)
-        if rows == 1:
-            loop.run(*arguments, 0, 1)
+        def work(start: int, stop: int) -> None:
+            loop.run(
+                addresses, self._slots, query.table(start, stop), t, outputs, by, values, estimate, start
+            )
+
+        if query.rows == 1:
+            work(0, 1)
         else:
-            seconds = 1e-9 * values.size + 4e-7 * float(table[-1].sum() + rows)
-            for_row_ranges(partial(loop.run, *arguments), rows, seconds)
+            for_row_ranges(work, query.rows, 1e-9 * values.size + 3e-7 * query.work)
 
     @cached_property
     def _terms(self) -> dict[tuple[int, ...], dict[tuple[int, int], list[tuple[int, float]]]]:

@@ -24,8 +24,8 @@ def run(
     values: Array,
     estimate: Array,
     start: int,
-    stop: int,
 ) -> None:
+    """`table` holds the rows of `values` from `start` on."""
     rows, points = values.shape[1], len(t)
     slots = new_slots(slot_count)
     times = np.full(points + LANES, np.inf)
@@ -41,8 +41,8 @@ def run(
     memory, source, target = slots.ctypes.data, times.ctypes.data, np.int64(values.ctypes.data)
     cursors = np.zeros(LANES, np.int64)
 
-    for first in range(start, stop, _CHUNK):
-        order = _alike_together(table[-1], first, min(first + _CHUNK, stop))
+    for first in range(0, table.shape[1], _CHUNK):
+        order = _alike_together(table[-1], first, min(first + _CHUNK, table.shape[1]))
         for block in range(0, len(order), LANES):
             used = min(LANES, len(order) - block)
             for lane in range(LANES):
@@ -58,7 +58,7 @@ def run(
                     cursor = cursors[lane]
                     if times[cursor] * slots[_PACE, lane] < window:
                         for i in range(len(outputs)):
-                            to = target + 8 * points * (i * rows + order[block + lane])
+                            to = target + 8 * points * (i * rows + start + order[block + lane])
                             routine = routines[_OUTPUTS + outputs[i]]
                             cursors[lane] = call(
                                 routine, np.int64(memory) + 8 * lane, source, to, cursor, points
@@ -67,7 +67,7 @@ def run(
                 call(routines[_FINISH], memory, 0, 0, 0, 0)
                 for lane in range(used):
                     finished = cursors[lane] == points
-                    estimate[order[block + lane]] = slots[error_slot, lane] if finished else np.nan
+                    estimate[start + order[block + lane]] = slots[error_slot, lane] if finished else np.nan
 
 
 @jit

@@ -1,19 +1,26 @@
 """A window network as a PyTorch module. It serves on accelerators, and is the kernel's reference."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pinnpoint.checkpoint import Tensors
+from pinnpoint.networks import Answer
 from pinnpoint.networks.units import unit_matrix
 from pinnpoint.networks.windows.chain import Chain, Window, flush
 from pinnpoint.networks.windows.layout import Layout
+from pinnpoint.query import Query
 from pinnpoint.system import System
+
+_TIMES_AT_ONCE = 50
 
 
 class WindowModule(nn.Module):
     def __init__(self, system: System, layout: Layout, tensors: Tensors) -> None:
         super().__init__()
+        self._outputs = system.outputs
         self._layout, self._chain = layout, Chain(system, layout, torch)
         units, weights, split = (
             tensors["units"].astype(np.int64),
@@ -46,17 +53,41 @@ class WindowModule(nn.Module):
             series.append(coefficients)
             state = [flush(torch, window.output(i, 1.0)) for i in range(len(state))]
 
-        position = pace[:, None] * t
-        places = position.long()
-
-        def at_times(by_window: Tensor) -> Tensor:
-            return by_window.gather(1, places)
-
-        window = Window(
-            places,
-            pace[:, None],
-            [at_times(value) for value in torch.stack(starts, -1)],
-            [[at_times(value) for value in row] for row in torch.stack(series, -1)],
-        )
-        trajectories = torch.stack([window.output(i, position - places) for i in outputs])
+        by_window = torch.stack(starts, -1), torch.stack(series, -1)
+        del starts, series
+        trajectories = ones.new_empty(len(outputs), len(ones), len(t))
+        for first in range(0, len(t), _TIMES_AT_ONCE):
+            times = slice(first, first + _TIMES_AT_ONCE)
+            position = pace[:, None] * t[times]
+            places = position.long()
+            at_start, coefficients = (
+                part.gather(-1, places.expand(*part.shape[:-1], -1)) for part in by_window
+            )
+            window = Window(places, pace[:, None], list(at_start), [list(row) for row in coefficients])
+            for i, output in enumerate(outputs):
+                trajectories[i, :, times] = window.output(output, position - places)
         return trajectories, chain.estimates(errors, columns, t_last)[2 * max(outputs) >= len(state)]
+
+    def answer(self, query: Query) -> Answer:
+        """The query's rows, in as few parts as the device's memory allows."""
+        device, points = self.weights.device, len(query.t)
+        t, outputs = (
+            torch.tensor(query.t, device=device),
+            [self._outputs.index(name) for name in query.outputs],
+        )
+        # Page-locked memory takes the copy several times as fast, and PyTorch keeps it for the next one.
+        pinned = device.type != "cpu"
+        values = torch.empty(1, len(outputs), query.rows, points, dtype=t.dtype, pin_memory=pinned)
+        estimate = np.empty(query.rows)
+        windows = 1 + math.tau * float(np.max(query.periods)) / self._layout.window * 1.5
+        per_window = self.weights[0, ..., 0].numel() + len(self._outputs)
+        row_bytes = 8 * (1000 + per_window * (2 * windows + _TIMES_AT_ONCE) + len(outputs) * points)
+        free = torch.get_device_module(device).mem_get_info(device)[0] if pinned else 2**30
+        size = max(1, int(free / 2 / row_bytes))
+        for start in range(0, query.rows, size):
+            rows = slice(start, min(start + size, query.rows))
+            found = self(torch.from_numpy(query.table(rows.start, rows.stop)[:-1]).to(device), t, outputs)
+            for i, trajectory in enumerate(found[0]):
+                values[0, i, rows] = trajectory
+            estimate[rows] = found[1].cpu().numpy()
+        return Answer(values.numpy(), estimate, str(device))

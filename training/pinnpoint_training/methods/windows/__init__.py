@@ -45,7 +45,7 @@ def train(run: Run, options: Options) -> Trained:
     longest = network.window or region.natural_window()
     for halvings in range(1 if network.window else 1 + _HALVINGS):
         window = longest / 2**halvings
-        wanted = optimiser.threshold or run.recipe.tolerance * 3e-4 * window / region.span
+        wanted = optimiser.threshold or run.recipe.tolerance * 5e-3 * window / region.span
         threshold = max(wanted / 30**run.attempt, _FINEST)
         # The first two coefficients set the state that the next window starts from, so their errors add
         # up. The estimate's Gauss points would mistake an error in the highest ones for one in those two.
@@ -66,7 +66,7 @@ def train(run: Run, options: Options) -> Trained:
         row_inputs=row_inputs,
         nodes=network.nodes,
         sweeps=network.sweeps,
-        resolution=threshold / 2,
+        resolution=threshold,
     )
     weights = learner.weights.cpu().numpy() @ _to_powers(network.coefficients)
     return Trained(

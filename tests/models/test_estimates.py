@@ -1,0 +1,90 @@
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+
+import mpmath
+import numpy as np
+import pytest
+
+import pinnpoint
+from pinnpoint import reference
+from pinnpoint.errors import LimitError, SolveError
+from tests import truth
+
+
+def test_estimate_covers_the_error_closely_anywhere_in_the_pendulums_domain(pendulum):
+    random, ratios = np.random.default_rng(11), []
+    for _ in range(80):
+        row, period = truth.any_pendulum(random)
+        result = pendulum.predict(t_end=5 * period, points=200, **row)
+        error = truth.relative_error(result["theta"], truth.pendulum(result.t, **row)[0])
+        assert error <= result.error_estimate <= 1e-6
+        ratios.append(result.error_estimate / max(error, 1e-13))
+    assert np.median(ratios) <= 10
+
+
+def test_estimate_sees_a_damaged_network_and_the_row_goes_to_odeint(pendulum):
+    weights = dict(pendulum.checkpoint.weights)
+    weights["weights"] = weights["weights"] * (1 + 1e-4)
+    model = pinnpoint.Model(
+        dataclasses.replace(pendulum.checkpoint, weights=weights), pendulum.system, pendulum.device
+    )
+    own, mended = model.predict(t_end=5, tolerance=1), model.predict(t_end=5)
+    true = truth.pendulum(own.t)[0]
+    assert 1e-5 < truth.relative_error(own["theta"], true) <= own.error_estimate < 1e-2
+    assert mended.solved_by_odeint == [0]
+    assert truth.relative_error(mended["theta"], true) <= mended.error_estimate < 1e-6
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-7, 1e-12])
+def test_balanced_pendulum_is_right_within_its_estimate(pendulum, gap):
+    result = pendulum.predict(t_end=10, points=41, b=0, theta0=np.pi - gap)
+    with mpmath.workdps(50):
+        k, frequency = mpmath.sin(mpmath.mpf(np.pi - gap) / 2), mpmath.sqrt(9.81)
+        true = [float(2 * mpmath.asin(k * mpmath.ellipfun("cd", frequency * t, k=k)).real) for t in result.t]
+    assert truth.relative_error(result["theta"], true) <= result.error_estimate
+
+
+def test_only_rows_over_the_tolerance_go_to_odeint(pendulum):
+    result = pendulum.predict(t_end=10, b=0, theta0=[1, np.pi - 1e-7, 2])
+    assert result.solved_by_odeint == [1]
+    assert "fallback" in result.timings_ms
+    assert pendulum.predict(L=[1, 2], tolerance=1e-14).solved_by_odeint == [0, 1]
+
+
+def test_vanishingly_small_motion_is_still_right(pendulum):
+    result = pendulum.predict(theta0=1e-200, b=0)
+    true = 1e-200 * np.cos(9.81**0.5 * result.t)
+    assert truth.relative_error(result["theta"], true) <= result.error_estimate < 1e-6
+
+
+def test_work_for_odeint_is_bounded(pendulum):
+    query = pendulum.read({"L": [1.0] * 50, "t_end": 20, "tolerance": 1e-15})
+    with pytest.raises(LimitError, match=r"needs odeint for 50 rows .* Allow a larger tolerance"):
+        pendulum.draft(query, pinnpoint.Limits(solver_periods=100))
+
+
+def test_cross_check_starts_from_zero_whichever_times_are_asked_for(pendulum):
+    result = pendulum.predict([1, 0.5, 1], L=[0.7, 1.3], outputs=["theta", "omega"], verify=True)
+    check = result.verification
+    np.testing.assert_allclose(check["omega"][1], truth.pendulum([0.5, 1], L=1.3)[1, [1, 0, 1]], atol=1e-10)
+    np.testing.assert_array_equal(check.abs_error["theta"], np.abs(check["theta"] - result["theta"]).max(1))
+    assert 0 < check.max_rel_error <= result.error_estimate.max()
+    assert set(result.timings_ms) == {"surrogate", "odeint"}
+
+
+def test_cross_checks_at_the_same_time_equal_those_made_in_turn(pendulum):
+    def check(length):
+        return pendulum.predict(L=length, t_end=30, verify=True).verification["theta"]
+
+    lengths = np.linspace(0.5, 2, 8)
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_array_equal(list(pool.map(check, lengths)), [check(length) for length in lengths])
+
+
+@pytest.mark.parametrize("acceleration", [lambda x: x**3, lambda x: -np.sqrt(x), lambda x: -1 / x**2])
+@pytest.mark.filterwarnings("ignore::scipy.integrate.ODEintWarning")
+def test_reference_that_gives_up_raises_instead_of_returning_numbers(acceleration):
+    parameters, coordinates = [pinnpoint.Parameter("x0", "m", 1.0)], [pinnpoint.Coordinate("x", "m", "v")]
+    system = pinnpoint.System("doomed", parameters, coordinates, acceleration, t_end=10)
+    with pytest.raises(SolveError, match="t=10.0 in row 3 cannot be reached by odeint"):
+        reference.solve(system, {}, np.array([0.1, 10.0]), row=3)

@@ -1,0 +1,48 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FORBIDDEN = {
+    "models/pinnpoint": {"pinnpoint_training", "pinnpoint_service", "fastapi", "starlette", "sqlalchemy"},
+    "training/pinnpoint_training": {"pinnpoint_service", "fastapi", "starlette", "sqlalchemy"},
+    "service/pinnpoint_service": {"pinnpoint_training"},
+}
+
+
+def nodes(package):
+    for file in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            yield file, node
+
+
+@pytest.mark.parametrize("package", FORBIDDEN)
+def test_imports_go_one_way_and_nothing_is_unpickled(package):
+    forbidden = FORBIDDEN[package] | {"pickle", "benchmarks", "tests"}
+    for file, node in nodes(package):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = (
+                [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            )
+            assert not {name.partition(".")[0] for name in names} & forbidden, file
+
+
+@pytest.mark.parametrize("package", FORBIDDEN)
+def test_no_branch_names_a_system(package):
+    for file, node in nodes(package):
+        if isinstance(node, ast.Compare):
+            texts = {part.value for part in ast.walk(node) if isinstance(part, ast.Constant)}
+            assert not texts & {"pendulum", "oscillators"}, file
+
+
+def test_prediction_on_the_tuned_path_needs_neither_pytorch_nor_a_solver():
+    script = """import sys, pinnpoint
+pinnpoint.load("pendulum", device="cpu").predict(gradient="L")
+print(sorted({"torch", "scipy.integrate", "fastapi"} & set(sys.modules)))"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+        == "[]\n"
+    )

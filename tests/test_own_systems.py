@@ -1,0 +1,115 @@
+"""The examples, from a file of twenty lines to answers over HTTP."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+
+import pinnpoint
+from pinnpoint import checkpoint
+from tests import truth
+from tests.service.servers import serve
+
+EXAMPLES = Path(__file__).parents[1] / "examples" / "systems"
+
+
+def duffing(t, y, F):
+    return [y[1], F * np.cos(1.2 * t) - 0.2 * y[1] - y[0] - 0.5 * y[0] ** 3]
+
+
+def van_der_pol(t, y, mu):
+    return [y[1], mu * (1 - y[0] ** 2) * y[1] - y[0]]
+
+
+def damper(t, y, k):
+    force = k * (y[1] - y[0]) + 80 * (y[3] - y[2])
+    return [y[2], y[3], force / 1000 - 39.5 * y[0] - 0.12 * y[2], -force / 50]
+
+
+CASES = {
+    "duffing": (duffing, [0.5, 0], "F", 0.41, "x"),
+    "van-der-pol": (van_der_pol, [1, 0], "mu", 1.37, "x"),
+    "tuned-mass-damper": (damper, [0.05, 0, 0, 0], "k", 2011.0, "x1"),
+}
+
+
+def train(name, file, models):
+    command = [sys.executable, "-m", "pinnpoint", "train", name, "--systems", file, "--models", models]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """All the examples in one file, each trained from its own."""
+    folder = tmp_path_factory.mktemp("own")
+    (folder / "all.py").write_text("\n".join(file.read_text() for file in EXAMPLES.glob("*.py")))
+    for name in CASES:
+        run = train(name, EXAMPLES / f"{name.replace('-', '_')}.py", folder / "models")
+        assert run.returncode == 0, run.stderr
+        assert f"Published {name}@" in run.stdout
+    return folder
+
+
+@pytest.fixture(scope="module")
+def client(folder):
+    with (
+        serve("--systems", folder / "all.py", "--models", folder / "models") as server,
+        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as session,
+    ):
+        yield session
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_example_is_served_with_estimate_derivative_and_cross_check(client, name):
+    slope, start, by, value, output = CASES[name]
+    reply = client.post(f"/v1/{name}/trajectory", json={by: value, "gradient": [by], "verify": True}).json()
+    true, above, below = (
+        truth.tight_solve(lambda t, y, step=step: slope(t, y, value * step), start, reply["t"])[0]
+        for step in (1, 1 + 1e-5, 1 - 1e-5)
+    )
+    assert reply["solved_by_odeint"] == []
+    assert np.abs(reply[output] - true).max() < 1e-6 * np.abs(true).max()
+    assert reply["verification"]["max_rel_error"] <= reply["error_estimate"] <= 1e-6
+    assert truth.relative_error(reply["gradient"][output][by], (above - below) / (2e-5 * value)) < 1e-5
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_example_answers_through_both_protocols(client, name):
+    *_, by, value, output = CASES[name]
+    expected = client.get(f"/v1/{name}/trajectory", params={by: value}).json()[output]
+    tensor = {"name": by, "shape": [1], "datatype": "FP64", "data": [value]}
+    inferred = client.post(f"/v2/models/{name}/infer", json={"inputs": [tensor]}).json()["outputs"]
+    assert next(item["data"] for item in inferred if item["name"] == output) == expected
+    body = {"name": name, "input": [[value]], "config": {"vary": [by], "outputs": [output]}}
+    assert client.post("/Evaluate", json=body).json()["output"] == [expected]
+
+
+def test_version_is_refused_once_its_equation_has_changed(folder):
+    changed = folder / "changed.py"
+    changed.write_text((EXAMPLES / "van_der_pol.py").read_text().replace("* v - x,", "* v - 1.01 * x,"))
+    with pytest.raises(
+        pinnpoint.RequestError, match="the equation of van-der-pol has changed since it was trained"
+    ):
+        pinnpoint.load("van-der-pol", models=folder / "models", systems=changed)
+    with pytest.raises(pinnpoint.RequestError, match="Name its file with --systems"):
+        pinnpoint.load("van-der-pol", models=folder / "models")
+
+
+def test_chaotic_box_is_not_published_and_the_message_says_what_to_narrow(tmp_path):
+    (tmp_path / "chaos.py").write_text("""import numpy as np
+from pinnpoint import Coordinate, Parameter, System
+CHAOS = System(
+    "chaos",
+    [Parameter("x0", "m", 1.0, low=0.9, high=1.1)],
+    [Coordinate("x", "m", "v")],
+    lambda t, x, v: x - x**3 - 0.3 * v + 0.5 * np.cos(1.2 * t),
+    t_end=400,
+)""")
+    run = train("chaos", tmp_path / "chaos.py", tmp_path)
+    assert run.returncode == 1
+    assert "Nothing is published: against odeint, the measured error is" in run.stderr
+    assert "shorten the times to about" in run.stderr
+    assert checkpoint.version_folders(tmp_path) == []
