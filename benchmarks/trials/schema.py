@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.report import Target
-from benchmarks.trials.bench import Bench, Check, count, none_of
+from benchmarks.trials.bench import Bench, Check, client, count, none_of
 from tests.service.servers import serve
 
 _CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
@@ -17,8 +17,9 @@ _ROUNDS = 10
 def schema(bench: Bench) -> list[Target]:
     """Schemathesis, with valid and invalid requests for every operation."""
     cases = faults = 0
-    with serve() as server, tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+    with serve() as server, client(server.url) as http, tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "openapi.json").write_bytes(http.get("/openapi.json").content)
+        command = [sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", f"--url={server.url}"]
         command += [f"--checks={_CHECKS}", "--request-timeout=60", "--report-json-path=report.json"]
         # It counts for each operation, and many have no input to vary, so rounds make up the total.
         command += [f"--max-examples={bench.cases // 40}"]
