@@ -90,26 +90,16 @@ def add_break_even(page: Page, outcomes: Mapping[str, Outcome]) -> None:
         error = np.abs(np.array([*contender.evaluate(columns)])[:, :_SOLVED] - truth).max(axis=(0, 2))
         each = best_seconds(partial(contender.evaluate, columns)) / _BATCH
         count = break_even(contender.training_seconds, each, solver)
-        errors = f"{np.median(error):.1e}", f"{error.max():.1e}"
+        pays = "never" if count is None else f"{float(f'{count:.2g}'):,.0f}"
         costs = f"{contender.training_seconds:.1f}", f"{each * 1e6:.2f}"
-        rows.append(
-            [contender.name, *errors, *costs, "never" if count is None else f"{float(f'{count:.2g}'):,.0f}"]
-        )
+        rows.append([contender.name, f"{np.median(error):.1e}", *costs, pays])
     page.paragraph(
         f"One trajectory of {len(t)} points costs odeint {solver * 1e6:.0f} µs at its default tolerance. "
         f"Networks ran on the CPU on {_BATCH:,} rows at once. Errors are absolute, over {_SOLVED} rows "
         "from the domain. Shipped models that cover the same problem follow the runs, with the training "
         "time in their manifests. Other times are processor time."
     )
-    header = [
-        "Model",
-        "Median error",
-        "Worst error",
-        "Training (s)",
-        "µs a trajectory",
-        "Break-even trajectories",
-    ]
-    page.table(header, rows)
+    page.table(["Model", "Median error", "Training (s)", "µs a trajectory", "Break-even trajectories"], rows)
 
 
 def _shipped_rivals(outcome: Outcome) -> list[Model]:

@@ -38,7 +38,8 @@ def draw_trajectories(
     # The legend gets a band of its own above the curves, which fill the panel.
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.18 * (high - low))
-    axes.legend(handles, [*names, "odeint"], ncols=len(handles), loc="upper right", fontsize=8, frameon=False)
+    spacing = {"fontsize": 8, "handlelength": 1.3, "columnspacing": 1, "handletextpad": 0.4}
+    axes.legend(handles, [*names, "odeint"], ncols=len(handles), loc="upper right", frameon=False, **spacing)
     axes.set_xlabel("t (s)")
     axes.set_ylabel(quantity, parse_math=False)
 
@@ -52,7 +53,7 @@ def draw_losses(axes: Axes, history: Tensors) -> None:
         marker = "." if len(steps) < 50 else ""
         axes.semilogy(steps, history[name], color=colour, lw=0.8, marker=marker, label=name.replace("_", " "))
     if len(names) > 1:
-        axes.legend(fontsize=8, loc="upper right")
+        axes.legend(fontsize=8, loc="upper right", ncols=len(names), frameon=False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set(xlabel="step", ylabel="loss")

@@ -85,9 +85,7 @@ def _add_losses(page: Page, outcomes: Mapping[str, Outcome]) -> None:
         )
         rows.append([label, *counts, *(f"{figure:.1e}" for figure in figures)])
         draw_losses(panel, thinned_history(state, most=10_000))
-        panel.set_title(label)
-        panel.sharey(axes[0])
-    axes[0].autoscale(axis="y")
+        panel.set(title=label, ylim=(1e-6, 1e3))
     losses = ["Final loss", "Last 1,000: median", "Last 1,000: worst"]
     page.table(
         ["Run", "Weights", "Steps", "Training (s)", "Spikes", *losses, "Median error", "Worst error"], rows
