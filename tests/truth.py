@@ -1,4 +1,4 @@
-"""Right answers that owe nothing to the product: closed forms, and another solver on equations written again."""
+"""Right answers that owe nothing to the product: closed forms, and another solver."""
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -48,7 +48,7 @@ def jacobi(t, theta0, frequency=9.81**0.5):
 
 
 def oscillators(t, **given):
-    """(x1, x2, v1, v2), by the matrix exponential. Complex values pass through, for complex-step derivatives."""
+    """(x1, x2, v1, v2), by the matrix exponential. Complex values pass through."""
     m1, m2, k1, k2, k3, *start = (OSCILLATORS | given).values()
     stiffness = np.array([[(k1 + k2) / m1, -k2 / m1], [-k2 / m2, (k2 + k3) / m2]])
     rate = np.sqrt(np.trace(stiffness).real) or 1

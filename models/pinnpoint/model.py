@@ -136,8 +136,17 @@ class Model:
             if query.gradient:
                 gradient[output] = dict(zip(query.gradient, shaped[1:, i], strict=True))
         return Prediction(
-            *(self.reference, query.t, trajectories, estimate if query.batch else estimate.item()),
-            *(draft.untrusted, gradient, verification, timings, query.rows, query.batch, draft.answer.device),
+            self.reference,
+            query.t,
+            trajectories,
+            estimate if query.batch else estimate.item(),
+            draft.untrusted,
+            gradient,
+            verification,
+            timings,
+            query.rows,
+            query.batch,
+            draft.answer.device,
             query.parameters,
         )
 

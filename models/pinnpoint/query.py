@@ -24,7 +24,7 @@ class Query:
     """A request that the model can answer."""
 
     t: Array
-    """In the caller's order. It may be shared between queries, so nothing writes to it."""
+    """In the caller's order."""
     t_last: float
     t_sorted: bool
     parameters: dict[str, Column]
@@ -99,7 +99,11 @@ class QueryReader:
             time_field, t_sorted = "t_end", True
             t_last, points = self._read_grid(fields)
             limits.check_values(per_point * points, listed if listed and rows > points else "points")
-            t = _small_grid(t_last, points) if points <= _CACHED_POINTS else np.linspace(0, t_last, points)
+            t = (
+                _small_grid(t_last, points).copy()
+                if points <= _CACHED_POINTS
+                else np.linspace(0, t_last, points)
+            )
             t_last = t_last if points > 1 else 0.0
 
         periods = self._check.check_rows(parameters, t_last, time_field)
@@ -108,9 +112,21 @@ class QueryReader:
         limits.check_periods(work, time_field)
         if verify:
             limits.check_solver(spans, rows, "verify", "Cross-check fewer rows or earlier times.")
+        batch, values = listed is not None, per_point * len(t)
         return Query(
-            *(t, t_last, t_sorted, parameters, rows, listed is not None),
-            *(outputs, gradient, verify, tolerance, periods, per_point * len(t), work),
+            t,
+            t_last,
+            t_sorted,
+            parameters,
+            rows,
+            batch,
+            outputs,
+            gradient,
+            verify,
+            tolerance,
+            periods,
+            values,
+            work,
         )
 
     def _read_options(
@@ -215,6 +231,4 @@ def _bad_time(field: str, value: float) -> RequestError:
 
 @functools.lru_cache(maxsize=64)
 def _small_grid(t_end: float, points: int) -> Array:
-    grid = np.linspace(0, t_end, points)
-    grid.flags.writeable = False
-    return grid
+    return np.linspace(0, t_end, points)

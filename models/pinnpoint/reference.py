@@ -103,7 +103,7 @@ def _integrate(
         early = max(1, int(np.searchsorted(grid, max(1e-17 * t_last, 1e-100))))
         states = start.ravel() + np.outer(grid[:early], derivative(start.ravel(), 0.0))
         if early < len(grid):
-            later, report = odeint(
+            later, report = odeint(  # type: ignore[call-overload]  # the stubs lack an atol for each unknown
                 derivative,
                 start.ravel(),
                 np.concatenate([[0.0], grid[early:]]),
@@ -122,7 +122,7 @@ def _integrate(
     except (ArithmeticError, ValueError, TypeError, ODEintWarning) as error:
         hint = "Ask for earlier times, or check that the equation has a solution for these values."
         raise SolveError("t", f"cannot be reached by odeint: {error}", hint, t_last, row) from error
-    return states.T.reshape(len(start), 2 * count, len(grid))
+    return np.reshape(states.T, (len(start), 2 * count, len(grid)))
 
 
 def _sensitivity_size(

@@ -45,7 +45,7 @@ def test_balanced_pendulum_is_right_within_its_estimate(pendulum, gap):
 
 
 def test_only_rows_over_the_tolerance_go_to_odeint(pendulum):
-    result = pendulum.predict(t_end=10, b=0, theta0=[1, np.pi - 1e-7, 2])
+    result = pendulum.predict(t_end=10, b=0, theta0=[1, np.pi - 1e-10, 2])
     assert result.solved_by_odeint == [1]
     assert "fallback" in result.timings_ms
     assert pendulum.predict(L=[1, 2], tolerance=1e-14).solved_by_odeint == [0, 1]
@@ -86,5 +86,5 @@ def test_cross_checks_at_the_same_time_equal_those_made_in_turn(pendulum):
 def test_reference_that_gives_up_raises_instead_of_returning_numbers(acceleration):
     parameters, coordinates = [pinnpoint.Parameter("x0", "m", 1.0)], [pinnpoint.Coordinate("x", "m", "v")]
     system = pinnpoint.System("doomed", parameters, coordinates, acceleration, t_end=10)
-    with pytest.raises(SolveError, match="t=10.0 in row 3 cannot be reached by odeint"):
+    with pytest.raises(SolveError, match=r"t=10\.0 in row 3 cannot be reached by odeint"):
         reference.solve(system, {}, np.array([0.1, 10.0]), row=3)

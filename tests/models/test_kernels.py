@@ -62,7 +62,8 @@ def test_unusable_device_is_refused(device):
 def test_kernels_compiled_for_avx2_give_the_same_answers(shipped, tmp_path):
     names = ["pendulum", "pendulum-length"]
     script = f"""import numpy, pinnpoint
-numpy.save({str(tmp_path / "found")!r}, [pinnpoint.load(n).predict(L=[0.6, 1.4], points=21)["theta"] for n in {names}])"""
+found = [pinnpoint.load(name).predict(L=[0.6, 1.4], points=21)["theta"] for name in {names}]
+numpy.save({str(tmp_path / "found")!r}, found)"""
     target = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", script], env=os.environ | target, check=True)
     here = [shipped(name).predict(L=[0.6, 1.4], points=21)["theta"] for name in names]

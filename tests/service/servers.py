@@ -22,7 +22,7 @@ COMMAND = (sys.executable, "-m", "pinnpoint", "serve")
 @dataclass
 class Server:
     url: str
-    process: subprocess.Popen
+    process: subprocess.Popen[bytes]
     models: Path
     """The user's models folder, which starts empty."""
     database: str

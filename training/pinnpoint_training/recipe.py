@@ -61,7 +61,7 @@ class Recipe(Table):
             for key in getattr(self, table):
                 if key not in known:
                     raise RecipeError(f"{table}.{key} is not a key of {system.name}. {suggest(key, known)}")
-        times = {key: self.domain[key] for key in ("t_max", "periods") if key in self.domain}
+        times: dict[str, Any] = {key: self.domain[key] for key in ("t_max", "periods") if key in self.domain}
         ranges = {p.name: _read_range(p, self.domain.get(p.name, p.default)) for p in system.parameters}
         return read_table(Domain, {"ranges": ranges, **(times or {"t_max": system.t_end})}, "domain.")
 

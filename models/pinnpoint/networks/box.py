@@ -53,7 +53,7 @@ class Box:
     def bounds(self, t_last: float) -> Array:
         assert self._envelope is not None, "only a calibrated network is served"
         worst = envelope.bounds_at(self._envelope, t_last / self._layout.t_max).reshape(2, -1).max(1)
-        return worst[:, None] * np.array([1.0, 0.0, 0.0])
+        return np.outer(worst, [1.0, 0.0, 0.0])
 
 
 def load(checkpoint: Checkpoint, system: System, device: Device) -> Separable:

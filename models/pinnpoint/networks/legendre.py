@@ -19,7 +19,7 @@ def integrated(count: int, times: int) -> Array:
 
 def polynomials(count: int, u: Array) -> Array:
     """(points, count): the Legendre polynomials on [0, 1]."""
-    return legendre.legvander(2 * u - 1, count - 1)
+    return np.asarray(legendre.legvander(2 * u - 1, count - 1), dtype=np.float64)
 
 
 def integration_matrices(count: int, u: Array) -> list[Array]:

@@ -39,7 +39,7 @@ def unit_values(library: Any, inputs: Sequence[Input], values: Sequence[Any], un
     return [math.prod(table[index] for table, index in zip(tables, unit, strict=True)) for unit in units]
 
 
-def unit_matrix(library: Any, inputs: Sequence[Input], values: Sequence[Any], units: Any, ones: Any) -> Any:
+def unit_matrix(library: Any, inputs: Sequence[Input], values: Any, units: Any, ones: Any) -> Any:
     """(units, rows) at once, for NumPy or PyTorch. `ones` is (rows,)."""
     product = library.broadcast_to(ones, (len(units), len(ones)))
     for i, (item, value) in enumerate(zip(inputs, values, strict=True)):

@@ -34,7 +34,7 @@ def _call(context: Any, routine: Any, slots: Any, source: Any, target: Any, firs
     return numba.int64(*[numba.int64] * 6), generate
 
 
-call: Callable[[int, int, int, int, int, int], int] = intrinsic(_call)
+call: Callable[[Any, Any, Any, Any, Any, Any], int] = intrinsic(_call)
 
 
 @jit

@@ -14,11 +14,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from pinnpoint.arrays import Indices
-from pinnpoint.simd.lanes import LANES
 from pinnpoint.simd.routine import Routine
 
-_SIGNATURE = "(ptr noalias %slots, ptr noalias %source, ptr noalias %target, i64 %first, i64 %count)"
-_ATTRIBUTES = f'nounwind "min-legal-vector-width"="{64 * LANES}"'
 _DIGEST_BYTES = 32
 
 
@@ -27,10 +24,7 @@ class Compiled:
 
     def __init__(self, routines: Sequence[Routine]) -> None:
         declarations = set().union(*(routine.code.declarations for routine in routines))
-        functions = [
-            f"define i64 @routine{index}{_SIGNATURE} {_ATTRIBUTES} {{\n{routine.body()}\n}}"
-            for index, routine in enumerate(routines)
-        ]
+        functions = [routine.definition(f"routine{index}") for index, routine in enumerate(routines)]
         source = "\n".join([*sorted(declarations), *functions])
         # Numba's lock, because it shares LLVM's state; and Numba's target, so that NUMBA_CPU_NAME applies.
         with global_compiler_lock:

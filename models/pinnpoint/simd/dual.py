@@ -29,10 +29,10 @@ class Dual:
         return Dual(-self.value, -self.slope)
 
     def __sub__(self, other: Any) -> "Dual":
-        return self + -other
+        return self + -lift(other)
 
     def __rsub__(self, other: Any) -> "Dual":
-        return -self + other
+        return -self + lift(other)
 
     def __truediv__(self, other: Any) -> "Dual":
         other = lift(other)

@@ -6,6 +6,8 @@ from typing import Any
 from pinnpoint.simd.dual import Dual
 from pinnpoint.simd.lanes import LANES, VECTOR, Code, Lanes, operand
 
+_SIGNATURE = "(ptr noalias %slots, ptr noalias %source, ptr noalias %target, i64 %first, i64 %count)"
+_ATTRIBUTES = f'nounwind "min-legal-vector-width"="{64 * LANES}"'
 _MASK = f"<{LANES} x i1>"
 
 
@@ -27,6 +29,7 @@ class Routine:
     def __init__(self, workspace: Workspace) -> None:
         self.code = Code()
         self._workspace = workspace
+        self._parts: list[Routine] = []
 
     def load(self, key: Hashable) -> Any:
         value = self._read(self._address(key))
@@ -45,8 +48,25 @@ class Routine:
         """A number of `source`, the same in every lane."""
         return self._splat(self.code.name(f"getelementptr double, ptr %source, i64 {index}"))
 
-    def body(self) -> str:
-        return "\n".join([*self.code.lines, "ret i64 0"])
+    def then(self) -> "Routine":
+        """A further part, run after this one. LLVM's time grows with the square of a part's length."""
+        part = Routine(self._workspace)
+        part.code.declarations = self.code.declarations
+        self._parts.append(part)
+        return part
+
+    def definition(self, name: str) -> str:
+        parts = {f"{name}.{index}": part for index, part in enumerate(self._parts)}
+        calls = [f"call i64 @{label}(ptr %slots, ptr null, ptr null, i64 0, i64 0)" for label in parts]
+        lines = [
+            f"define i64 @{name}{_SIGNATURE} {_ATTRIBUTES} {{",
+            self._body("\n".join(self.code.lines + calls)),
+            "}",
+        ]
+        return "\n".join(lines + [part.definition(label) for label, part in parts.items()])
+
+    def _body(self, instructions: str) -> str:
+        return f"{instructions}\nret i64 0"
 
     def _splat(self, address: str) -> Lanes:
         return self.code.splat(self.code.name(f"load double, ptr {address}"))
@@ -77,8 +97,7 @@ class Sweep(Routine):
             f"declare void @llvm.masked.store.v{LANES}f64.p0({VECTOR}, ptr, i32, {_MASK})",
         }
 
-    def body(self) -> str:
-        instructions = "\n".join(self.code.lines)
+    def _body(self, instructions: str) -> str:
         return f"""
             entry: br label %loop
             loop:

@@ -86,7 +86,8 @@ def train(run: Run, options: Options) -> Trained:
     factors = box.Box(system, layout, tensors)
 
     def evaluate(columns: dict[str, Array], t: Array) -> Array:
-        return np.stack(np.broadcast_arrays(*factors.features(np, columns)), 1) @ factors.shapes(t)
+        features: Array = np.stack(np.broadcast_arrays(*factors.features(np, columns)), 1)
+        return features @ factors.shapes(t)
 
     tensors[envelope.TENSOR] = calibrate_envelope(
         run, evaluate, rows=min(1500, 100 * 2 ** len(free)), margin=3

@@ -58,7 +58,7 @@ def train(run: Run, options: Options) -> Trained:
 
     def residual(weights: Tensor) -> Tensor:
         squares, amplitudes = unpack(weights)
-        return (-squares[:, None, None] * amplitudes - response / unit @ amplitudes).flatten()
+        return torch.flatten(-squares[:, None, None] * amplitudes - response / unit @ amplitudes)
 
     random, losses = run.random("training"), list[float]()
     best, found = np.inf, identity

@@ -76,7 +76,8 @@ def fit(design: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
     projected = triangle[:units, units:].reshape(units, *targets.shape[1:])
     used = torch.arange(units, device=design.device)[:, None] < torch.tensor(counts, device=design.device)
     right = (projected * used[:, None]).flatten(1)
-    return torch.linalg.solve_triangular(triangle[:units, :units], right, upper=True).reshape(projected.shape)
+    weights: Tensor = torch.linalg.solve_triangular(triangle[:units, :units], right, upper=True)
+    return weights.reshape(projected.shape)
 
 
 def neighbours(

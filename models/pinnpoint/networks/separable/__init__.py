@@ -59,11 +59,23 @@ class Separable:
             table = query.table(start, stop)
             for i, by in enumerate(directions):
                 compiled, slots = self._kernel(by >= 0)
-                loop.run(compiled.addresses, slots, table, *parts, by, values[i], estimate, start, begin, end)
+                loop.run(
+                    compiled.addresses,
+                    slots,
+                    table,
+                    tiles,
+                    constants,
+                    by,
+                    values[i],
+                    estimate,
+                    start,
+                    begin,
+                    end,
+                )
 
         for begin in range(0, points, _POINTS_AT_ONCE):
             end = min(begin + _POINTS_AT_ONCE, points)
-            parts = self._recent(query.t[begin:end].tobytes(), query.t_last, query.outputs)
+            tiles, constants = self._recent(query.t[begin:end].tobytes(), query.t_last, query.outputs)
             if rows == 1:
                 work(0, 1)
             else:

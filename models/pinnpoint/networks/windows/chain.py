@@ -23,7 +23,7 @@ from pinnpoint.system import System
 
 NEGLIGIBLE = 1e-140
 """A decayed state is set to 0 below this, since subnormal numbers are slow on many processors."""
-_MARGIN = 2.5
+_MARGIN = 3.0
 _ROUNDING = 2.0**-52
 
 
@@ -122,7 +122,7 @@ class Chain:
         # From here on, the unit of time is the part of the window that is used.
         start = errors.signed[:count] + [value * length for value in errors.signed[count:]]
         pushes: list[list[Any]] = [[0.0] * count for _ in self._nodes]
-        seen = []
+        seen: list[list[Any]] = []
         for _ in range(self._layout.sweeps):
             seen = []
             for j, (jacobian, force) in enumerate(zip(jacobians, forcing, strict=True)):
@@ -148,9 +148,11 @@ class Chain:
         """The relative error of the positions, and of the whole state."""
         rate, frequency = self._rate(parameters)[0], self._frequency(parameters)
         scales = measure.shared_scales(self._library, errors.peak[0], errors.peak[1], frequency)
-        # A maximum may drop a NaN, but the signed errors keep it, and this term passes it on.
-        floor = sum(e - e for e in errors.signed) + 16 * _ROUNDING
-        floor = floor + (2 * _ROUNDING + self._layout.resolution) * t_last * rate / self._layout.window
+        # What the samples cannot resolve may add up in every window, and is looser within one.
+        windows = t_last * rate / self._layout.window
+        floor = (2 * _ROUNDING + self._layout.resolution) * (windows + 100)
+        # A maximum may drop a NaN, but the signed errors keep it, and this passes it on.
+        floor = floor + sum(e - e for e in errors.signed)
         position, velocity = (
             (_MARGIN * worst + 100 * NEGLIGIBLE) / scale
             for worst, scale in zip(errors.worst, scales, strict=True)

@@ -22,6 +22,7 @@ from pinnpoint.system import System
 from pinnpoint.threads import for_row_ranges
 
 _LANES = LaneLibrary()
+_PART_LENGTH = 500
 
 
 class Kernel:
@@ -64,13 +65,15 @@ class Kernel:
             for_row_ranges(work, query.rows, 1e-9 * values.size + 3e-7 * query.work)
 
     @cached_property
-    def _terms(self) -> dict[tuple[int, ...], dict[tuple[int, int], list[tuple[int, float]]]]:
-        """By state unit, then by coordinate and coefficient: the weight of each unit that shares it."""
+    def _terms(self) -> dict[tuple[int, ...], dict[tuple[int, int], list[tuple[Any, float]]]]:
+        """By state unit, then by coordinate and coefficient: each row unit that it meets, with its weight."""
         terms: Any = defaultdict(lambda: defaultdict(list))
         split = len(self._layout.state_inputs)
         for unit, coordinate, k in np.argwhere(self._weights).tolist():
             weight = float(self._weights[unit, coordinate, k])
-            terms[tuple(self._units[unit][:split])][coordinate, k].append((unit, weight))
+            terms[tuple(self._units[unit][:split])][coordinate, k].append(
+                (tuple(self._units[unit][split:]), weight)
+            )
         # The high orders are the small terms, and adding those first loses the fewest digits.
         return dict(sorted(terms.items(), reverse=True))
 
@@ -86,10 +89,17 @@ class Kernel:
             self._store_errors(routine, self._chain.no_errors(state))
         inputs, split = self._layout.row_inputs, len(self._layout.state_inputs)
         values = self._chain.row_inputs(0.0, state, parameters)
-        units = unit_values(self._library, inputs, values, [unit[split:] for unit in self._units])
+        row_units = sorted({tuple(unit[split:]) for unit in self._units})
+        for unit, value in zip(row_units, unit_values(self._library, inputs, values, row_units), strict=True):
+            routine.store(("row unit", unit), value)
+        part = routine.then()
         for state_unit, by_coefficient in self._terms.items():
+            part = routine.then() if len(part.code.lines) > _PART_LENGTH else part
             for place, terms in by_coefficient.items():
-                routine.store((state_unit, place), sum(weight * units[unit] for unit, weight in terms[::-1]))
+                products = [
+                    weight * part.load(("row unit", unit)) for unit, weight in sorted(terms, reverse=True)
+                ]
+                part.store((state_unit, place), sum(products))
         return routine
 
     def _step(self) -> Routine:
@@ -98,7 +108,7 @@ class Kernel:
         index, pace, state = routine.load("index"), routine.load("pace"), self._load(routine, "next")
         values = self._chain.state_inputs(index / pace, state, parameters)
         units = unit_values(self._library, self._layout.state_inputs, values, list(self._terms))
-        coefficients: list[list[Any]] = np.zeros(self._weights.shape[1:]).tolist()
+        coefficients: list[list[Any]] = [[0.0] * self._weights.shape[2] for _ in range(self._size // 2)]
         for unit, (state_unit, by_coefficient) in zip(units, self._terms.items(), strict=True):
             for coordinate, k in by_coefficient:
                 coefficients[coordinate][k] += routine.load((state_unit, (coordinate, k))) * unit

@@ -81,6 +81,6 @@ def _to_powers(size: int) -> np.ndarray:
     """From Legendre coefficients of the acceleration to the position's, of u², u³ and so on."""
     matrix = np.zeros((size, size))
     for k in range(size):
-        powers = Legendre.basis(k, [0, 1]).convert(kind=Polynomial).coef.round()
+        powers = Legendre.basis(k, [0, 1]).convert(kind=Polynomial).coef.astype(float).round()
         matrix[k, : k + 1] = powers / np.arange(1, k + 2) / np.arange(2, k + 3)
     return matrix

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --only-binary heyoka --editable
+PRETRAINED := models/pinnpoint/pretrained
+MODELS ?= $(notdir $(wildcard $(PRETRAINED)/*))
+
+.PHONY: serve test lint benchmark pretrained
+
+serve: $(VENV)/.installed
+	$(BIN)/pinnpoint serve
+
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.installed-test $(VENV)/.installed-benchmark
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.installed-test $(VENV)/.installed-benchmark
+	$(BIN)/python -m benchmarks
+
+# Trains each shipped model again, and keeps only the new version once it is published.
+pretrained: $(VENV)/.installed
+	set -e; for name in $(MODELS); do \
+		old=$$(ls -d $(PRETRAINED)/$$name/*); \
+		$(BIN)/pinnpoint train $$name --models $(PRETRAINED) --device cpu; \
+		rm -r $$old; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(INSTALL) '.[$*]'
+	touch $@
