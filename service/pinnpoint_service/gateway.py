@@ -9,11 +9,9 @@ answer. As soon as a request shows itself to be larger, it moves to a lane:
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any, TypeVar
 
-import numpy as np
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
@@ -24,40 +22,13 @@ from pinnpoint.query import Query
 from pinnpoint_service.exchange import Exchange, exchange_of
 from pinnpoint_service.lanes import Lane
 from pinnpoint_service.problems import Problem
+from pinnpoint_service.replies import Chunks
 from pinnpoint_service.settings import Settings
+from pinnpoint_service.sizes import MEDIUM, SMALL, LimitsWithRoom, OutgrownError, needs_long_solve
 
 T = TypeVar("T")
-Fields = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _Size:
-    body_bytes: int
-    values: int
-    periods: int
-
-
-_SMALL = _Size(body_bytes=32 * 2**10, values=8192, periods=200)
-"""About half a millisecond."""
-_MEDIUM = _Size(body_bytes=4 * 2**20, values=2_500_000, periods=250_000)
-_SHORT_SOLVE_PERIODS = 200
-
-
-class _OutgrownError(Exception):
-    def __init__(self, values: int) -> None:
-        self.values = values
-
-
-@dataclass(frozen=True)
-class _LimitsWithRoom(Limits):
-    """Also stops an allowed request before it allocates more than its present place has room for."""
-
-    room: int = 0
-
-    def check_values(self, values: int, field: str) -> None:
-        if values > self.room:
-            super().check_values(values, field)
-            raise _OutgrownError(values)
+Decode = Callable[[bytes], tuple[Model, Mapping[str, Any]]]
+Encode = Callable[[Prediction], Response]
 
 
 class Gateway:
@@ -71,35 +42,62 @@ class Gateway:
         self._solver = Lane("solver", slots=2, threads=2, queue=settings.queue)
         self.lanes = (self._medium, self.large, self._solver)
         self._limits_in: dict[Lane | None, Limits] = {
-            lane: _LimitsWithRoom(**vars(limits), room=min(size.values, settings.max_values))
-            for lane, size in ((None, _SMALL), (self._medium, _MEDIUM))
+            None: LimitsWithRoom(**vars(limits), room=SMALL.values),
+            self._medium: LimitsWithRoom(**vars(limits), room=MEDIUM.values),
+            self.large: limits,
         }
-        self._limits_in[self.large] = limits
 
-    async def answer(
-        self,
-        request: Request,
-        interface: str,
-        decode: Callable[[bytes], tuple[Model, Fields]],
-        encode: Callable[[Prediction], Response],
-    ) -> Response:
+    async def answer(self, request: Request, interface: str, decode: Decode, encode: Encode) -> Response:
         """`decode` and `encode` may be called on any thread. `encode` returns `Chunks` for what may be
         large. Errors propagate, and the timing record is written once the reply has been sent."""
         exchange = exchange_of(request.scope)
         exchange.interface = interface
-        model, query = await self._read_query(request, exchange, decode)
-        if query.work > _MEDIUM.periods:
-            await self._move(request, self.large)
-        elif query.work > _SMALL.periods or not model.loaded:
-            await self._move(request, self._medium)
-        draft = await _run(exchange, self._draft, model, query)
-        if draft.needs_solver:
-            short = _solver_periods(draft) <= _SHORT_SOLVE_PERIODS
-            await self._move(request, self._medium if short else self._solver)
-        return await _run(exchange, _finish, exchange, model, draft, encode)
+        steps = self._steps(exchange, await self._receive_body(request), decode, encode)
+        while isinstance(step := await _run(exchange, next, steps), Lane):
+            await self._move(request, step)
+        response: Response = step
+        return response
 
     async def read(self, request: Request, decode: Callable[[bytes], T]) -> T:
-        """The decoded body, which is refused as soon as it is known to be over the limit."""
+        """The decoded body of a request that predicts nothing."""
+        parts = await self._receive_body(request)
+        return await _run(exchange_of(request.scope), _decode, decode, parts)
+
+    def close(self) -> None:
+        for lane in self.lanes:
+            lane.close()
+
+    def _steps(
+        self, exchange: Exchange, parts: list[bytes], decode: Decode, encode: Encode
+    ) -> Iterator[Lane | Response]:
+        """Yields each lane that the request must move to, and last its response. All between two
+        moves is one visit to a thread, since each visit waits twice for a core and for the GIL."""
+        model, query = yield from self._read_query(exchange, *_decode(decode, parts))
+        if query.work > MEDIUM.periods and exchange.lane is not self.large:
+            yield self.large
+        elif exchange.lane is None and (query.work > SMALL.periods or not model.loaded):
+            yield self._medium
+        draft = self._draft(model, query)
+        if draft.needs_solver and needs_long_solve(draft):
+            yield self._solver
+        elif draft.needs_solver and exchange.lane is None:
+            yield self._medium
+        yield _finish(exchange, model, draft, encode)
+
+    def _read_query(
+        self, exchange: Exchange, model: Model, fields: Mapping[str, Any]
+    ) -> Generator[Lane, None, tuple[Model, Query]]:
+        exchange.model = model
+        while True:
+            try:
+                exchange.query = model.read(fields, self._limits_in[exchange.lane])
+                return model, exchange.query
+            except OutgrownError as outgrown:
+                lane = self.large if outgrown.values > MEDIUM.values else self._medium
+            yield lane
+
+    async def _receive_body(self, request: Request) -> list[bytes]:
+        """A body is refused as soon as it is known to be over the limit."""
         declared, compressed = 0, False
         for name, value in request.scope["headers"]:
             if name == b"content-length":
@@ -107,7 +105,7 @@ class Gateway:
             elif name == b"content-encoding":
                 compressed = value != b"identity"
         unseen = len(request.scope["query_string"])
-        if declared + unseen > _SMALL.body_bytes or declared > self._settings.max_body_bytes:
+        if declared + unseen > SMALL.body_bytes or declared > self._settings.max_body_bytes:
             await self._make_room(request, declared, unseen)
         if compressed:  # A decoder may inflate it to any size up to the limit.
             await self._move(request, self.large)
@@ -117,25 +115,7 @@ class Gateway:
         more = exchange.lane is not None or await _receive(request, parts)
         if more or len(parts[0]) > declared:
             await self._receive_rest(request, parts, more)
-        return await _run(exchange, _decode, decode, parts)
-
-    def close(self) -> None:
-        for lane in self.lanes:
-            lane.close()
-
-    async def _read_query(
-        self, request: Request, exchange: Exchange, decode: Callable[[bytes], tuple[Model, Fields]]
-    ) -> tuple[Model, Query]:
-        model, fields = await self.read(request, decode)
-        exchange.model = model
-        while True:
-            try:
-                query = await _run(exchange, model.read, fields, self._limits_in[exchange.lane])
-            except _OutgrownError as outgrown:
-                await self._move(request, self.large if outgrown.values > _MEDIUM.values else self._medium)
-            else:
-                exchange.query = query
-                return model, query
+        return parts
 
     async def _receive_rest(self, request: Request, parts: list[bytes], more: bool) -> None:
         size, patience = sum(map(len, parts)), self._settings.client_timeout
@@ -159,16 +139,18 @@ class Gateway:
         if body_bytes > self._settings.max_body_bytes:
             rule = f"is over the limit of {self._settings.max_body_bytes:,} bytes"
             raise Problem.of(413, LimitError("body", rule, "Send fewer rows or times at once."))
-        if body_bytes + query_bytes > _SMALL.body_bytes:
-            await self._move(request, self.large if body_bytes > _MEDIUM.body_bytes else self._medium)
+        if body_bytes + query_bytes > SMALL.body_bytes:
+            await self._move(request, self.large if body_bytes > MEDIUM.body_bytes else self._medium)
 
     async def _move(self, request: Request, lane: Lane) -> None:
-        """A large request stays where it is, since only that lane accounts for its memory."""
         exchange = exchange_of(request.scope)
-        if exchange.lane in (lane, self.large):
+        if exchange.lane is lane or (exchange.lane is self.large and lane is self._medium):
             return
-        exchange.leave_lane()
+        # A large request keeps its slot until it has the next, or the queue could fill the memory.
+        if exchange.lane is not self.large:
+            exchange.leave_lane()
         waited = await lane.enter()
+        exchange.leave_lane()
         exchange.lane = lane
         # Asking while the body is still arriving would swallow a part of it.
         if waited and exchange.model is not None and await request.is_disconnected():
@@ -203,16 +185,7 @@ def _decode(decode: Callable[[bytes], T], parts: list[bytes]) -> T:
     return decode(body)
 
 
-def _solver_periods(draft: Draft) -> float:
-    query = draft.query
-    spans = 1 + np.broadcast_to(query.periods, query.rows)
-    # A row that the reference answers is solved three times for its estimate, and again for derivatives.
-    return float(query.verify * spans.sum() + (3 + len(query.gradient)) * spans[draft.untrusted].sum())
-
-
-def _finish(
-    exchange: Exchange, model: Model, draft: Draft, encode: Callable[[Prediction], Response]
-) -> Response:
+def _finish(exchange: Exchange, model: Model, draft: Draft, encode: Encode) -> Response:
     prediction = model.complete(draft)
     exchange.device, exchange.timings_ms = prediction.device, prediction.timings_ms
     exchange.solved_by_odeint = len(prediction.solved_by_odeint)
@@ -223,4 +196,6 @@ def _finish(
         (b"pinnpoint-model", prediction.model.encode()),
         (b"pinnpoint-rows", b"%d" % prediction.rows),
     )
+    if exchange.lane is not None and isinstance(response, Chunks):
+        response.encode_ahead()
     return response

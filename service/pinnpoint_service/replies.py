@@ -21,10 +21,15 @@ class Chunks(Response):
         self, chunks: Iterable[bytes | memoryview], media_type: str, headers: Mapping[str, str] | None = None
     ) -> None:
         self._chunks = iter(chunks)
+        self._first: tuple[list[memoryview], bool] | None = None
         self.status_code = 200
         self.media_type = media_type
         self.background = None
         self.init_headers(headers)
+
+    def encode_ahead(self) -> None:
+        """For a caller that is on a lane's thread already, which saves the reply a visit of its own."""
+        self._first = self._next_batch()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         lane = exchange_of(scope).lane
@@ -34,7 +39,7 @@ class Chunks(Response):
             await send({"type": "http.response.body", "body": body})
             return
         request = Request(scope, receive)
-        pieces, more = await lane.run(self._next_batch)
+        pieces, more = self._first or await lane.run(self._next_batch)
         await send(self._start(None if more else sum(map(len, pieces))))
         while True:
             await _write(pieces, send, request.app.state.settings.client_timeout)

@@ -116,3 +116,14 @@ def test_a_client_that_never_reads_its_reply_loses_its_slot(strict_server, stric
             connection.close()
         eventually(lambda: abandoned() == before + 1)
     assert strict.post(PENDULUM, json=LARGE).is_success
+
+
+def test_a_large_request_leaves_its_slot_to_others_once_it_is_a_long_solve(strict_server, strict):
+    # The reply is never read, so the request stays in its last lane for as long as the test looks.
+    fields = {"t_end": 80 * PERIOD, "points": 3_000_000, "tolerance": 1e-300, "format": "npz"}
+    body = json.dumps(fields).encode()
+    eventually(lambda: not metric(strict, "pinnpoint_lane_requests", lane="large"))
+    with begin_post(strict_server, PENDULUM, len(body), body) as solving:
+        eventually(lambda: metric(strict, "pinnpoint_lane_requests", lane="solver"))
+        assert strict.post(PENDULUM, json=LARGE).is_success
+        assert solving.recv(12) == b"HTTP/1.1 200"

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pinnpoint import Catalog, Limits, Model, RequestError
+from pinnpoint import Catalog, Model, RequestError
 from pinnpoint.arrays import Array
 from pinnpoint.errors import UnknownFieldError, suggest
 from pinnpoint.query import read_numbers
 from pinnpoint.system import REQUEST_FIELDS
+from pinnpoint_service.sizes import LimitsWithRoom, OutgrownError
 
 _LISTS = ("t", "outputs", "vary")
 _SETTINGS = ("vary", "version", *(field for field in REQUEST_FIELDS if field != "gradient"))
@@ -45,9 +46,9 @@ class Call:
 
     def output_size(self) -> int:
         try:
-            self.model.reader.read(self._fields | {"verify": False}, _COUNTING)
-        except _Counted as counted:
-            return counted.values
+            self.model.reader.read(self._fields | {"verify": False}, LimitsWithRoom(room=0))
+        except OutgrownError as outgrown:
+            return outgrown.values
         raise AssertionError("every request is checked against the limit on values")
 
     def fields(self, differentiate: bool) -> dict[str, Any]:
@@ -114,18 +115,3 @@ def _vector(key: str, value: Any, length: int, hint: str) -> Array:
     if len(numbers) != length:
         raise RequestError(key, f"has {len(numbers):,} values instead of {length:,}", hint)
     return np.asarray(read_numbers(key, numbers))
-
-
-class _Counted(Exception):
-    def __init__(self, values: int) -> None:
-        self.values = values
-
-
-class _Counting(Limits):
-    """Stops a request as soon as its size is known, which is before anything is allocated."""
-
-    def check_values(self, values: int, field: str) -> None:
-        raise _Counted(values)
-
-
-_COUNTING = _Counting()

@@ -1,0 +1,46 @@
+"""How large a request is, learned before it has allocated anything large."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnpoint import Limits
+from pinnpoint.model import Draft
+
+
+@dataclass(frozen=True)
+class Size:
+    body_bytes: int
+    values: int
+    periods: int
+
+
+SMALL = Size(body_bytes=32 * 2**10, values=8192, periods=200)
+"""About half a millisecond."""
+MEDIUM = Size(body_bytes=4 * 2**20, values=2_500_000, periods=250_000)
+_SHORT_SOLVE_PERIODS = 200
+
+
+class OutgrownError(Exception):
+    def __init__(self, values: int) -> None:
+        self.values = values
+
+
+@dataclass(frozen=True)
+class LimitsWithRoom(Limits):
+    """Also stops an allowed request, before it allocates a reply of more than `room` values."""
+
+    room: int = 0
+
+    def check_values(self, values: int, field: str) -> None:
+        super().check_values(values, field)
+        if values > self.room:
+            raise OutgrownError(values)
+
+
+def needs_long_solve(draft: Draft) -> bool:
+    query = draft.query
+    spans = 1 + np.broadcast_to(query.periods, query.rows)
+    # A row that the reference answers is solved three times for its estimate, and again for derivatives.
+    periods = query.verify * spans.sum() + (3 + len(query.gradient)) * spans[draft.untrusted].sum()
+    return bool(periods > _SHORT_SOLVE_PERIODS)
