@@ -137,6 +137,20 @@ def test_estimate_covers_the_error_closely_and_no_row_goes_to_odeint(model, shar
         assert np.median(ratio) <= 100
 
 
+def test_no_row_goes_to_odeint_from_the_edges_of_the_error_maps_cells(model):
+    # A cell's estimate is largest where its rows are smallest, which is on an edge or at 0.
+    domain, cells = model.manifest.domain, model.checkpoint.weights["error_map"].shape[-1]
+    axes = []
+    for name in domain.free:
+        low, high = domain.ranges[name].bounds
+        edges = np.linspace(low, high, cells + 1)
+        axes.append(np.concatenate([edges - 1e-9, edges + 1e-9, [0]]).clip(low, high))
+    columns = dict(zip(domain.free, (grid.ravel() for grid in np.meshgrid(*axes)), strict=True))
+    for t in (0.0, domain.t_max):
+        query = model.read({**columns, "t": t, "outputs": model.system.outputs})
+        assert model.draft(query).untrusted == []
+
+
 def test_a_tighter_tolerance_gets_the_reference(model):
     columns = {name: column[:2] for name, column in draw(model, 2).items()}
     result = model.predict(tolerance=1e-6, **columns)
@@ -170,10 +184,10 @@ def test_weights_that_do_not_fit_the_architecture_are_refused(model, name):
 def test_a_gpu_gives_the_cpus_answers(model):
     fields = {**draw(model, 500), "outputs": model.system.outputs, "gradient": model.manifest.domain.free}
     expected = model.predict(**fields)
-    for choice, alone in (("cuda", "cuda"), ("auto", "cpu")):
+    for choice in ("cuda", "auto"):
         on_gpu = pinnpoint.load(model.name, models=SHIPPED, device=choice)
         found = on_gpu.predict(**fields)
-        assert (found.device, on_gpu.predict().device) == ("cuda", alone)
+        assert (found.device, on_gpu.predict().device) == ("cuda", "cpu")
         for output, by_name in expected.gradient.items():
             np.testing.assert_allclose(found[output], expected[output], rtol=0, atol=1e-11)
             for name, values in by_name.items():

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
+from pinnpoint import measure
 from pinnpoint.arrays import Array
 from pinnpoint.checkpoint import Checkpoint
-from pinnpoint.networks.envelope import relative_error
+from pinnpoint.networks import envelope
 from pinnpoint.query import Query
 from pinnpoint.system import System
 
@@ -26,7 +27,8 @@ class ErrorMap:
             (name, *domain.ranges[name].bounds, cells)
             for name, cells in zip(domain.free, bounds.shape[2:], strict=True)
         ]
-        self._bounds = bounds.reshape(len(bounds), len(system.outputs), -1).astype(np.float64)
+        self._cells = math.prod(bounds.shape[2:])
+        self._bounds = bounds.reshape(len(bounds), len(system.outputs) * self._cells).astype(np.float64).T
         self._t_max = domain.t_max or system.t_end
         self._floor = checkpoint.manifest.scale_floor
         self._system = system
@@ -36,6 +38,12 @@ class ErrorMap:
         for name, low, high, cells in self._axes:
             place = np.minimum((query.parameters[name] - low) * (cells / (high - low)), cells - 1)
             cell = cell * cells + place.astype(np.intp)
-        bins = len(self._bounds)
-        bounds = self._bounds[min(bins - 1, math.floor(query.t_last / self._t_max * bins))]
-        return relative_error(self._system, query, list(bounds.take(cell, axis=1)), None, self._floor)
+        bounds = envelope.bounds_at(self._bounds, query.t_last / self._t_max).reshape(-1, self._cells)
+        # A scale that is too small only makes the estimate safer, so the initial state suffices.
+        system, start = self._system, np.empty((len(bounds), query.rows))
+        for i, name in enumerate(system.initial_values):
+            start[i] = query.parameters[name]
+        scales = measure.scales(np.abs(start), system.fastest_frequency(query.parameters), self._floor)
+        wanted = [system.outputs.index(output) for output in query.outputs]
+        estimate: Array = (bounds[wanted].take(cell, axis=1) / scales[wanted]).max(axis=0)
+        return estimate
