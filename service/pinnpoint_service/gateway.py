@@ -24,7 +24,14 @@ from pinnpoint_service.lanes import Lane
 from pinnpoint_service.problems import Problem
 from pinnpoint_service.replies import Chunks
 from pinnpoint_service.settings import Settings
-from pinnpoint_service.sizes import MEDIUM, SMALL, LimitsWithRoom, OutgrownError, needs_long_solve
+from pinnpoint_service.sizes import (
+    MEDIUM,
+    SMALL,
+    LimitsWithRoom,
+    OutgrownError,
+    check_solver_times,
+    needs_long_solve,
+)
 
 T = TypeVar("T")
 Decode = Callable[[bytes], tuple[Model, Mapping[str, Any]]]
@@ -78,10 +85,12 @@ class Gateway:
         elif exchange.lane is None and (query.work > SMALL.periods or not model.loaded):
             yield self._medium
         draft = self._draft(model, query)
-        if draft.needs_solver and needs_long_solve(draft):
-            yield self._solver
-        elif draft.needs_solver and exchange.lane is None:
-            yield self._medium
+        if draft.needs_solver:
+            check_solver_times(draft, self._settings.max_solver_times)
+            if needs_long_solve(draft):
+                yield self._solver
+            elif exchange.lane is None:
+                yield self._medium
         yield _finish(exchange, model, draft, encode)
 
     def _read_query(

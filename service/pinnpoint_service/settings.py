@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     max_values: int = Field(20_000_000, ge=1)
     max_periods: int = Field(5_000_000, ge=1)
     max_solver_periods: int = Field(50_000, ge=0)
+    max_solver_times: int = Field(1_000_000, ge=1)
     large_requests: int = Field(2, ge=1)
     queue: int = Field(32, ge=0)
     client_timeout: float = Field(60, gt=0)

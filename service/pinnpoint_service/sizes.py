@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnpoint import Limits
+from pinnpoint.errors import LimitError
 from pinnpoint.model import Draft
 
 
@@ -36,6 +37,15 @@ class LimitsWithRoom(Limits):
         super().check_values(values, field)
         if values > self.room:
             raise OutgrownError(values)
+
+
+def check_solver_times(draft: Draft, limit: int) -> None:
+    """odeint needs about 150 bytes for each time of a row, twenty times what the reply does."""
+    times = len(draft.query.t) * (1 + len(draft.query.gradient) if draft.untrusted else 1)
+    if times > limit:
+        field = "tolerance" if draft.untrusted else "verify"
+        rule = f"needs odeint at {times:,} times in one row and its derivatives, over the limit of {limit:,}"
+        raise LimitError(field, rule, "Ask for fewer times or derivatives at once.")
 
 
 def needs_long_solve(draft: Draft) -> bool:

@@ -42,7 +42,7 @@ spec:
             - secretRef: {name: pinnpoint}
           resources:
             requests: {cpu: "1", memory: 1Gi}
-            # Room for two of the largest requests at once, and a full timing buffer.
+            # Room for four of the largest requests at once, and a full timing buffer.
             limits: {cpu: "2", memory: 4Gi}
           # The first start compiles the kernels.
           startupProbe:

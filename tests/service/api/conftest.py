@@ -25,6 +25,7 @@ def strict_server():
         "MAX_VALUES": "4000000",
         "MAX_PERIODS": "1000000",
         "MAX_SOLVER_PERIODS": "100",
+        "MAX_SOLVER_TIMES": "50000",
         "LARGE_REQUESTS": "1",
         "QUEUE": "0",
         "CLIENT_TIMEOUT": "2",

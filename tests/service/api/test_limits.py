@@ -55,6 +55,8 @@ def test_a_body_declared_too_large_is_refused_before_any_of_it_is_sent(strict_se
         ({"L": [1] * 1000, "t": 998 * PERIOD, "b": 1, "tolerance": 1}, {"t": 1000 * PERIOD}, "t"),
         ({"t": 98 * PERIOD, "verify": True}, {"t": 100 * PERIOD}, "verify"),
         ({"t": 98 * PERIOD, "tolerance": 1e-300}, {"t": 100 * PERIOD}, "tolerance"),
+        ({"points": 50_000, "verify": True}, {"points": 50_001}, "verify"),
+        ({"points": 25_000, "tolerance": 1e-300, "gradient": ["L"]}, {"points": 25_001}, "tolerance"),
     ],
 )
 def test_work_is_done_up_to_each_limit_and_refused_just_past_it(strict, allowed, past, field):
@@ -120,8 +122,8 @@ def test_a_client_that_never_reads_its_reply_loses_its_slot(strict_server, stric
 
 def test_a_large_request_leaves_its_slot_to_others_once_it_is_a_long_solve(strict_server, strict):
     # The reply is never read, so the request stays in its last lane for as long as the test looks.
-    fields = {"t_end": 80 * PERIOD, "points": 3_000_000, "tolerance": 1e-300, "format": "npz"}
-    body = json.dumps(fields).encode()
+    fields = {"L": [1] * 80, "t_end": 0.1, "points": 16_000, "outputs": ["theta", "omega"]}
+    body = json.dumps(fields | {"tolerance": 1e-300, "format": "npz"}).encode()
     eventually(lambda: not metric(strict, "pinnpoint_lane_requests", lane="large"))
     with begin_post(strict_server, PENDULUM, len(body), body) as solving:
         eventually(lambda: metric(strict, "pinnpoint_lane_requests", lane="solver"))
