@@ -158,6 +158,23 @@ def test_json_data_may_be_nested_to_match_its_shape(client, shape, data):
     assert reply["outputs"][0]["data"] == np.ravel(rest(client, "L=1,2")["theta"]).tolist()
 
 
+@pytest.mark.parametrize(
+    ("keys", "hint"),
+    [
+        ({"parameters": {"length": 2}}, "Did you mean L?"),
+        ({"parameters": {"Damping": 2}}, "Did you mean b?"),
+        ({"parameters": {"model": "pendulum-length"}}, "in the path"),
+        ({"parameters": {"version": "1"}}, "in the path"),
+        ({"paramters": {"L": 2}}, "Did you mean parameters?"),
+        ({"output": [{"name": "theta"}]}, "Did you mean outputs?"),
+    ],
+)
+def test_a_key_that_was_meant_for_the_model_is_never_ignored(client, keys, hint):
+    reply = client.post(INFER, json={"inputs": []} | keys)
+    assert reply.status_code == 400
+    assert hint in reply.json()["error"]
+
+
 SIZED = {"parameters": {"binary_data_size": 16}}
 
 

@@ -3,7 +3,7 @@
 import difflib
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ JSON_LENGTH = "Inference-Header-Content-Length"
 _KINDS = {"FP": "f", "INT": "i", "UINT": "u"}
 _DTYPES = {f"{name}{8 * size}": f"<{kind}{size}" for name, kind in _KINDS.items() for size in (1, 2, 4, 8)}
 _CLIENT_PARAMETERS = ("binary_data_output", "priority", "timeout", "content_type", "headers")
-_MOST_PARAMETERS = 100
+_MOST_KEYS = 100
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -55,8 +55,10 @@ def split(body: bytes, json_length: str | None) -> tuple[InferenceRequest, memor
 
 
 def validated(shape: type[Shape], text: bytes) -> Shape:
+    body = read_json(text)
+    _refuse_lookalikes("body", body, shape.model_fields, {})
     try:
-        return shape.model_validate(read_json(text))
+        return shape.model_validate(body)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         raise RequestError(".".join(map(str, first["loc"])), "is not valid", f"{first['msg']}.") from None
@@ -92,20 +94,31 @@ def refuse_extensions(name: str, parameters: Mapping[str, Any] | None) -> None:
 
 
 def _read_parameters(parameters: Mapping[str, Any], system: System) -> dict[str, Any]:
-    if len(parameters) > _MOST_PARAMETERS:
-        raise LimitError(
-            "parameters", f"has over {_MOST_PARAMETERS} keys", "Send only those that are needed."
-        )
+    for name in ("model", "version"):
+        if name in parameters:
+            hint = "Give it in the path, as /v2/models/NAME/versions/VERSION/infer."
+            raise UnknownFieldError(name, "is not a key of parameters", hint)
+    known = [*system.defaults, *REQUEST_FIELDS]
+    others = [name for name in parameters if name not in _CLIENT_PARAMETERS]
+    spellings = {parameter.summary: parameter.name for parameter in system.parameters}
+    _refuse_lookalikes("parameters", others, known, spellings)
     fields: dict[str, Any] = {}
     for name, value in parameters.items():
-        if name in system.defaults or name in REQUEST_FIELDS:
+        if name in known:
             fields |= read_text_fields([(name, value)], system) if isinstance(value, str) else {name: value}
-        elif name not in _CLIENT_PARAMETERS:
-            # Clients and proxies add parameters of their own, which pass. A misspelling of ours must not.
-            known = [*system.defaults, *REQUEST_FIELDS]
-            if difflib.get_close_matches(name[:80].lower(), map(str.lower, known), cutoff=0.8):
-                raise UnknownFieldError(name, "is not a parameter of a request", suggest(name, known))
     return fields
+
+
+def _refuse_lookalikes(
+    place: str, keys: Collection[str], known: Collection[str], spellings: dict[str, str]
+) -> None:
+    """Clients and proxies add keys of their own, which pass. One that was meant as ours must not."""
+    if len(keys) > _MOST_KEYS:
+        raise LimitError(place, f"has over {_MOST_KEYS} keys", "Send only those that are needed.")
+    for key in keys:
+        words = map(str.lower, (*known, *spellings))
+        if key not in known and difflib.get_close_matches(key[:80].lower(), words, cutoff=0.8):
+            raise UnknownFieldError(key, f"is not a key of {place}", suggest(key, known, spellings))
 
 
 def _binary_values(tensor: InputTensor, count: int, binary: memoryview, size: object) -> Any:
