@@ -12,6 +12,8 @@ from pinnpoint.system import Parameter, System
 
 LARGEST = 1e100
 """Even "any value" stops here, well short of where products of values overflow."""
+_LATEST = 1e18
+"""In seconds: the end of time for a row with no natural frequency, and so no periods to count."""
 # A caller who computes a relative bound for themselves rounds it in their own way.
 _SLACK = 1 + 1e-12
 
@@ -114,7 +116,7 @@ class DomainCheck:
                     at_row(columns[name], found or 0),
                     found,
                 )
-        t_max, most = self._domain.t_max or LARGEST, self._domain.periods or math.inf
+        t_max, most = self._domain.t_max or _LATEST, self._domain.periods or math.inf
         periods: Column = self._system.fastest_frequency(columns) * (t_last / math.tau)
         if t_last > t_max * _SLACK:
             rule, found = f"is outside the times of {self._model}, [0, {t_max:g}] s", None

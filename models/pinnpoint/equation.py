@@ -21,6 +21,15 @@ from pinnpoint.system import Formula, System
 FUNCTIONS = ("sin", "cos", "tan", "exp", "log", "sqrt", "sinh", "cosh", "tanh", "atan", "abs", "sign")
 """What a library must offer, beside arithmetic, to evaluate any equation."""
 
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "power": operator.pow,
+    "negative": operator.neg,
+    "positive": operator.pos,
+}
 _UFUNCS: dict[str, Callable[..., Any]] = {
     **{name: getattr(sympy, name) for name in FUNCTIONS if name not in ("abs", "atan")},
     "arctan": sympy.atan,
@@ -30,13 +39,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "maximum": lambda a, b: (a + b + abs(a - b)) / 2,
     "minimum": lambda a, b: (a + b - abs(a - b)) / 2,
     "square": lambda a: a**2,
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "power": operator.pow,
-    "negative": operator.neg,
-    "positive": operator.pos,
+    **_ARITHMETIC,
 }
 FLOAT_FUNCTIONS: dict[str, Any] = {name: getattr(math, name, None) for name in FUNCTIONS} | {
     "abs": abs,
@@ -57,7 +60,7 @@ class _Traced(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if ufunc.__name__ not in _UFUNCS:
-            self._refuse(ufunc.__name__)
+            self._refuse("a comparison" if ufunc.types[-1].endswith("?") else ufunc.__name__)
         if any(np.ndim(item) for item in inputs if not isinstance(item, _Traced)):
             return ufunc(*(np.array([item], dtype=object) if item is self else item for item in inputs))
         return _Traced(_UFUNCS[ufunc.__name__](*map(_expression, inputs)))
@@ -74,8 +77,8 @@ class _Traced(NDArrayOperatorsMixin):
     @staticmethod
     def _refuse(what: str) -> NoReturn:
         raise DefinitionError(
-            f"An acceleration cannot use {what}. It may use arithmetic and these from NumPy: "
-            f"{', '.join(FUNCTIONS)}, hypot, maximum, minimum."
+            f"An acceleration cannot use {what}. It may use arithmetic, abs, and these from NumPy: "
+            f"{', '.join(name for name in _UFUNCS if name not in _ARITHMETIC)}."
         )
 
 
@@ -147,40 +150,40 @@ class Equation:
             a.subs(at_rest) == 0 for a in self.accelerations
         )
 
-    @cached_property
-    def is_odd(self) -> bool:
-        """Whether mirroring the state mirrors the acceleration."""
-        mirror = {symbol: -symbol for symbol in self.state}
+    def is_odd(self, amplitudes: Sequence[str] = ()) -> bool:
+        """Whether mirroring the state, and these parameters with it, mirrors the acceleration."""
+        mirror = {self.symbols[name]: -self.symbols[name] for name in (*self.system.outputs, *amplitudes)}
         return all(sympy.expand(a + a.xreplace(mirror)) == 0 for a in self.accelerations)
 
     def at_defaults(self, expressions: Sequence[Any]) -> list[float]:
-        defaults = self.system.defaults
+        """NaN or infinite where an expression has no value there."""
+        defaults = {name: np.float64(value) for name, value in self.system.defaults.items()}
         state = [defaults[name] for name in self.system.initial_values]
-        return self.compile(expressions, FLOAT_FUNCTIONS)(0.0, state, list(defaults.values()))
+        with np.errstate(all="ignore"):
+            return self.compile(expressions, functions_of(np))(np.float64(0), state, list(defaults.values()))
 
     def check(self) -> None:
         """Refuses the mistakes that would otherwise train, and answer something else than was meant."""
         system = self.system
-        for name in system.defaults.keys() - {
-            *Formula(system.acceleration).arguments,
-            *system.initial_values,
-        }:
-            raise DefinitionError(
-                f"{system.name} never uses {name}. An initial value is named "
-                f"{' or '.join(system.initial_values)}, and the acceleration takes any other parameter."
-            )
-        try:
-            finite = all(map(math.isfinite, self.at_defaults(self.accelerations)))
-        except (ArithmeticError, ValueError, TypeError, NameError):
-            finite = False
-        if not finite:
-            raise DefinitionError(f"The acceleration of {self.system.name} is not finite at the defaults.")
+        for name in system.defaults:
+            if name not in system.initial_values and not any(
+                a.has(self.symbols[name]) for a in self.accelerations
+            ):
+                raise DefinitionError(
+                    f"{system.name} never uses {name}. An initial value is named "
+                    f"{' or '.join(system.initial_values)}, and the acceleration uses any other parameter."
+                )
+        undefined = any(a.has(sympy.zoo, sympy.nan, sympy.I) for a in self.accelerations)
+        if undefined or not np.isfinite(np.array(self.at_defaults(self.accelerations), float)).all():
+            raise DefinitionError(f"The acceleration of {system.name} is not finite at the defaults.")
+        for function in system.formulas:
+            trace(function, self.symbols)
 
     def linear_frequency(self) -> float:
         """The fastest frequency of small motions about the default initial state."""
         count = len(self.accelerations)
-        stiffness = np.reshape(self.at_defaults(self.jacobian), (count, -1))[:, :count]
-        return float(np.sqrt(np.abs(np.linalg.eigvals(stiffness)).max()))
+        stiffness = np.array(self.at_defaults(self.jacobian), float).reshape(count, -1)[:, :count]
+        return float(np.sqrt(np.abs(np.linalg.eigvals(np.where(np.isfinite(stiffness), stiffness, 0))).max()))
 
 
 def differentiate(expression: Any, symbol: Any) -> Any:

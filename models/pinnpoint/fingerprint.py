@@ -4,8 +4,10 @@ The fingerprint is what the equation gives at fixed points, not how it is writte
 a file or upgrading a library does not disown a checkpoint, and changing a term does.
 """
 
+from typing import Self
+
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from pinnpoint.system import Formula, System
 
@@ -19,6 +21,13 @@ class Fingerprint(BaseModel, frozen=True):
     """Each is a time, then a value for each name."""
     values: list[list[float | None]]
     """The accelerations, and any scaling, at each probe. None where there is no finite one."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        widths = {len(probe) for probe in self.probes}, {len(values) for values in self.values}
+        if widths[0] != {1 + len(self.names)} or len(widths[1]) != 1 or len(self.values) != len(self.probes):
+            raise ValueError("its probes and values do not fit together")
+        return self
 
     @classmethod
     def of(cls, system: System) -> "Fingerprint":

@@ -2,11 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
 
 from pinnpoint.domain import Domain
 from pinnpoint.fingerprint import Fingerprint
-from pinnpoint.system import NAME_PATTERN
+from pinnpoint.system import NAME_PATTERN, System
 
 FORMAT = 1
 
@@ -34,6 +34,8 @@ class Manifest(BaseModel):
     summary: str
     system: str
     fingerprint: Fingerprint
+    defaults: dict[str, float]
+    """The system's, when it was trained."""
     architecture: dict[str, Any]
     """`kind` names a module of `pinnpoint.networks`, which reads the rest."""
     domain: Domain
@@ -47,6 +49,25 @@ class Manifest(BaseModel):
     error: MeasuredError | None
     """Absent only while a network is being validated."""
     weights_sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+    @field_validator("architecture")
+    @classmethod
+    def _names_its_kind(cls, architecture: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(architecture.get("kind"), str):
+            raise ValueError("it names no kind of network")
+        return architecture
+
+    def mismatch(self, system: System) -> str | None:
+        """Why this version cannot answer for the system as it is now defined, if it cannot."""
+        if change := self.fingerprint.difference(system, scaling=self.architecture["kind"] == "windows"):
+            return f"the equation of {system.name} has changed since it was trained ({change})"
+        if not list(self.domain.ranges) == list(self.defaults) == list(system.defaults):
+            return f"its domain does not fit {system.name}"
+        for name, default in system.defaults.items():
+            low, high = self.domain.ranges[name].bounds
+            if default != self.defaults[name] and not low <= default <= high:
+                return f"the default of {name} has changed to {default:g}, which it was not trained for"
+        return None
 
     @property
     def version(self) -> str:

@@ -61,13 +61,10 @@ class Model:
         self.device = device
         self.limits = _NO_SIZE_LIMITS
         """What `predict` allows."""
-        if change := manifest.fingerprint.difference(system, manifest.architecture.get("kind") == "windows"):
+        if reason := manifest.mismatch(system):
             raise CheckpointError(
-                f"{self.reference} is refused: the equation of {system.name} has changed since it was "
-                f"trained ({change}). Train it again, or restore the equation."
+                f"{self.reference} is refused: {reason}. Train it again, or undo the change."
             )
-        if list(manifest.domain.ranges) != list(system.defaults):
-            raise CheckpointError(f"{self.reference} is damaged: its domain does not fit {system.name}.")
         self.reader = QueryReader(self.name, system, manifest.domain, manifest.tolerance)
         self._others = others
         self._network: Network | None = None

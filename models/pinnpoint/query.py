@@ -85,8 +85,7 @@ class QueryReader:
                     rows, listed = len(column), name
                 self._check.check_value(name, column)
             elif name not in REQUEST_FIELDS:
-                spellings = {parameter.summary: parameter.name for parameter in self._system.parameters}
-                hint = suggest(name, [*parameters, *REQUEST_FIELDS], spellings)
+                hint = suggest(name, [*parameters, *REQUEST_FIELDS], self._system.spellings)
                 raise UnknownFieldError(name, f"is not a field of a {self._system.name} request", hint)
 
         outputs, gradient, verify, tolerance = self._read_options(fields)

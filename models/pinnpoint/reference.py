@@ -16,8 +16,9 @@ from pinnpoint.system import System
 
 TOLERANCE = 1e-13
 """Close to the least that LSODA accepts."""
-_LOOSER = (1e-12, 3e-12)
-_MARGIN = 3.0
+_LOOSER = ((1e-12, 1e-13), (3e-12, -1e-13))
+"""Tolerances, each with a relative nudge to the initial state, without which a balance would hold in all."""
+_MARGIN, _LOST = 3.0, 0.1
 # A solve that needs this many evaluations is stiff or singular, and would hold a core for minutes.
 _EVALUATIONS_PER_PERIOD = 20_000
 
@@ -40,6 +41,7 @@ def solve(
     gradient: tuple[str, ...] = (),
     estimate: bool = False,
     scale_floor: float = 0.0,
+    tolerance: float = TOLERANCE,
     row: int | None = None,
 ) -> Solution:
     """One row from its initial state at 0, at times in any order. Missing parameters are the defaults.
@@ -54,15 +56,18 @@ def solve(
     # odeint starts at its first time and wants the rest in order.
     grid, places = np.unique(np.concatenate([t, measure.peak_times(t_last, periods)]), return_inverse=True)
     run = functools.partial(_integrate, system, values, grid, frequency, row)
-    states = run((), TOLERANCE)[0]
+    states = run((), tolerance)[0]
     scales = measure.scales(np.abs(states).max(axis=1), frequency, scale_floor)
     result = states[None]
     if gradient:
         result = np.concatenate([result, run(gradient, 10 * TOLERANCE)[1:]])
     error = None
     if estimate:
-        spread = np.max([np.abs(run((), looser)[0] - states).max(axis=1) for looser in _LOOSER], axis=0)
+        spread = np.max([np.abs(run((), *looser)[0] - states).max(axis=1) for looser in _LOOSER], axis=0)
         error = _MARGIN * spread / scales + 10 * TOLERANCE * (1 + periods)
+        if error.max() > _LOST:
+            # The solves may all have gone one wrong way. All that is known then is where the motion began.
+            error += 1 + scales / measure.scales(np.abs(states[:, 0]), frequency, scale_floor)
     return Solution(result[..., places[: len(t)]], scales, error)
 
 
@@ -74,11 +79,12 @@ def _integrate(
     row: int | None,
     gradient: tuple[str, ...],
     tolerance: float,
+    nudge: float = 0.0,
 ) -> Array:
     """(1 + derivatives, state, times): the state, and its sensitivity to each name in `gradient`."""
     count = len(system.coordinates)
     start = np.array(
-        [[values[name] for name in system.initial_values]]
+        [[values[name] * (1 + nudge) for name in system.initial_values]]
         + [[float(name == by) for name in system.initial_values] for by in gradient]
     )
     t_last = float(grid[-1])
@@ -111,6 +117,8 @@ def _integrate(
                 atol=absolute.ravel(),
                 # Left to itself, LSODA sizes its first step by the first time asked for.
                 h0=min(1e-7 / rate, t_last),
+                # With longer steps, its stiff method would damp a growing mode that is still small.
+                hmax=1 / rate,
                 mxstep=2**31 - 1,
                 full_output=True,
             )

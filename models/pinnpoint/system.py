@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pinnpoint.errors import DefinitionError, suggest
@@ -27,6 +28,8 @@ _RESERVED = {
     "abs_error",
     "rel_error",
     "self",
+    "t_max",
+    "periods",
 }
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 """Names of systems and models, which become folders and parts of URLs."""
@@ -126,6 +129,8 @@ class System:
     summary: str = ""
     frequency: Callable[..., Any] | None = field(default=None, repr=False)
     scaling: Scaling | None = field(default=None, repr=False)
+    file: Path | None = field(default=None, init=False, repr=False)
+    """The user's file that it was read from."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(NAME_PATTERN, self.name):
@@ -145,12 +150,31 @@ class System:
         names = [*self.outputs, *(parameter.name for parameter in self.parameters)]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise DefinitionError(f"{self.name} uses the name {repeated[0]} twice.")
-        for argument in Formula(self.acceleration).arguments:
-            if argument not in (*names, "t"):
+        self._check_arguments("acceleration", self.acceleration, [*names, "t"])
+        for function in self.formulas:
+            self._check_arguments("frequency or scaling", function, names[len(self.outputs) :])
+
+    def _check_arguments(self, role: str, function: object, known: list[str]) -> None:
+        if not callable(function):
+            raise DefinitionError(f"The {role} of {self.name} must be a function, not {function!r}.")
+        for argument in Formula(function).arguments:
+            if argument not in known:
                 raise DefinitionError(
-                    f"The acceleration of {self.name} takes {argument}, which the system does not "
-                    f"define. {suggest(argument, [*names, 't'])}"
+                    f"The {role} of {self.name} takes {argument}, which the system does not define. "
+                    f"{suggest(argument, known)}"
                 )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Its functions cannot be pickled, so another process reads the definition for itself.
+        from pinnpoint.systems import find_system
+
+        return find_system, (self.name, self.file)
+
+    @property
+    def formulas(self) -> list[Callable[..., Any]]:
+        """The optional functions of the parameters."""
+        scaling = [self.scaling.rate, self.scaling.groups] if self.scaling else []
+        return scaling if self.frequency is None else [self.frequency, *scaling]
 
     @property
     def line(self) -> int | None:
@@ -187,6 +211,11 @@ class System:
     def defaults(self) -> dict[str, float]:
         """Every parameter and initial value, in the order that cards and kernels use."""
         return {parameter.name: float(parameter.default) for parameter in self.parameters}
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """What people may write for a parameter, such as "length", and its name."""
+        return {parameter.summary: parameter.name for parameter in self.parameters if parameter.summary}
 
     @cached_property
     def equation(self) -> Equation:

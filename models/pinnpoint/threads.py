@@ -8,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pinnpoint.errors import PinnpointError
+
 _MOST_ROWS = 16_384
 """In one range, so that its scratch arrays stay small and in the cache."""
 
@@ -24,7 +26,12 @@ def available_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
 
 def thread_count() -> int:
     """`PINNPOINT_THREADS`, or else every available core."""
-    return max(1, int(os.environ.get("PINNPOINT_THREADS") or available_cores()))
+    chosen = os.environ.get("PINNPOINT_THREADS") or str(available_cores())
+    if not chosen.strip().isdecimal() or int(chosen) < 1:
+        raise PinnpointError(
+            f"PINNPOINT_THREADS={chosen!r} is not a number of threads. Give 1 or more, or unset it."
+        )
+    return int(chosen)
 
 
 @functools.cache

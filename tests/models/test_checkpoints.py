@@ -64,12 +64,13 @@ def edit_manifest(folder, **changes):
         (lambda folder: edit_manifest(folder, tolerance="tight"), "tolerance"),
         (lambda folder: edit_manifest(folder, format=2), "Upgrade Pinnpoint"),
         (lambda folder: edit_manifest(folder, name="other"), "its manifest is that of other@"),
-        (lambda folder: edit_manifest(folder, architecture={}), "unknown kind of network"),
+        (lambda folder: edit_manifest(folder, architecture={}), "names no kind of network"),
+        (lambda folder: edit_manifest(folder, architecture={"kind": "new"}), "unknown kind of network"),
         (lambda folder: edit_manifest(folder, architecture={"kind": "windows"}), "does not fit its weights"),
         (lambda folder: edit_manifest(folder, domain={"ranges": {}}), "its domain does not fit"),
         (
             lambda folder: edit_manifest(folder, fingerprint={"names": [], "probes": [[1]], "values": []}),
-            "changed",
+            "do not fit together",
         ),
     ],
 )
@@ -119,4 +120,5 @@ def test_checkpoint_in_a_released_format_still_opens_and_is_right(folder):
     result = model.predict(t_end=1, points=9)
     true = getattr(truth, model.system.name)(result.t)[: len(result.trajectories)]
     assert result.solved_by_odeint == []
-    assert truth.relative_error(np.array(list(result.trajectories.values())), true) < 1e-8
+    scale = max(np.abs(true).max(), model.manifest.scale_floor)
+    assert np.abs(list(result.trajectories.values()) - true).max() <= result.error_estimate * scale

@@ -44,6 +44,12 @@ def test_balanced_pendulum_is_right_within_its_estimate(pendulum, gap):
     assert truth.relative_error(result["theta"], true) <= result.error_estimate
 
 
+def test_pendulum_exactly_on_top_is_not_claimed_to_stay_there(pendulum):
+    # The nearest float to π is 1e-16 short of it, and heavily damped it creeps down within a minute.
+    result = pendulum.predict(t_end=100, theta0=np.pi, b=12)
+    assert abs(result["theta"][-1]) / np.pi <= result.error_estimate
+
+
 def test_only_rows_over_the_tolerance_go_to_odeint(pendulum):
     result = pendulum.predict(t_end=10, b=0, theta0=[1, np.pi - 1e-10, 2])
     assert result.solved_by_odeint == [1]
@@ -88,3 +94,24 @@ def test_reference_that_gives_up_raises_instead_of_returning_numbers(acceleratio
     system = pinnpoint.System("doomed", parameters, coordinates, acceleration, t_end=10)
     with pytest.raises(SolveError, match=r"t=10\.0 in row 3 cannot be reached by odeint"):
         reference.solve(system, {}, np.array([0.1, 10.0]), row=3)
+
+
+@pytest.mark.parametrize("periods", [1500, 9999])
+def test_estimate_keeps_up_with_the_error_over_thousands_of_periods(pendulum, periods):
+    angles, t = [0.3, 1, 2, 2.8, 3.1], 2 * np.pi * (periods - np.linspace(0, 1, 9))
+    result = pendulum.predict(t, g=1, b=0, theta0=angles, tolerance=1)
+    for theta0, found, estimate in zip(angles, result["theta"], result.error_estimate, strict=True):
+        with mpmath.workdps(30):
+            k = mpmath.sin(mpmath.mpf(theta0) / 2)
+            true = [float(2 * mpmath.asin(k * mpmath.ellipfun("cd", time, k=k)).real) for time in t]
+        assert np.abs(found - true).max() / theta0 <= estimate
+
+
+@pytest.mark.parametrize("name", ["oscillators", "oscillators-plane-wave"])
+def test_oscillators_are_within_their_estimate_at_the_end_of_their_domain(shipped, name):
+    result = shipped(name).predict(13_000.0)
+    with mpmath.workdps(30):
+        matrix = mpmath.matrix([[0, 0, 1, 0], [0, 0, 0, 1], [-12, 10, 0, 0], [10, -13, 0, 0]])
+        true = mpmath.expm(matrix * 13_000) * mpmath.matrix([0.1, -0.2, 0.2, -0.1])
+    assert result.solved_by_odeint == []
+    assert abs(result["x2"][0] - float(true[1])) <= 0.2 * result.error_estimate

@@ -103,3 +103,10 @@ def test_result_keeps_its_times_when_the_caller_reuses_the_array(pendulum):
     result = pendulum.predict(t)
     t[:] = 5
     assert result.t.tolist() == [0, 1]
+
+
+def test_time_has_an_end_even_with_no_period_to_count(oscillators):
+    free = {"k1": 0, "k2": 0, "k3": 0}
+    assert oscillators.predict(1e18, **free)["x1"] == pytest.approx(2e17)
+    with pytest.raises(pinnpoint.RequestError, match="outside the times"):
+        oscillators.predict(1e40, **free)

@@ -1,4 +1,5 @@
 import dataclasses
+import pickle
 import re
 
 import numpy as np
@@ -52,6 +53,14 @@ def load(tmp_path):
         ('"spring"', '"pendulum"', "line 9: There is already a system named pendulum"),
         ('"spring"', '"../up"', "line 5: A system's name is letters"),
         ("    t_end=5.0,\n", "", "line 5: TypeError"),
+        (
+            "t_end=5.0,",
+            "t_end=5.0, frequency=3.0,",
+            "line 5: The frequency or scaling of spring must be a function",
+        ),
+        ("t_end=5.0,", "t_end=5.0, frequency=lambda K: K,", "takes K, which the system does not define"),
+        ("t_end=5.0,", "t_end=5.0, frequency=lambda k: math.sqrt(k),", "line 10: An acceleration cannot use"),
+        ("-k * x", "-k * x * (x > 0)", "cannot use a comparison"),
         ("SPRING = ", "", "defines no system"),
     ],
 )
@@ -99,3 +108,21 @@ def test_changed_scaling_disowns_only_the_networks_that_use_it():
     changed = dataclasses.replace(PENDULUM, scaling=None)
     assert Fingerprint.of(PENDULUM).difference(changed, scaling=True)
     assert Fingerprint.of(PENDULUM).difference(changed, scaling=False) is None
+
+
+def test_version_is_refused_once_a_value_that_it_fixes_has_another_default(shipped):
+    lunar = [dataclasses.replace(p, default=1.62) if p.name == "g" else p for p in PENDULUM.parameters]
+    system = dataclasses.replace(PENDULUM, parameters=lunar)
+    assert "default of g has changed to 1.62" in shipped("pendulum-length").manifest.mismatch(system)
+    assert shipped("pendulum").manifest.mismatch(system) is None
+
+
+def test_equation_with_no_slope_at_its_start_still_has_a_frequency(load):
+    assert load("-k * x", "-k * np.sqrt(abs(x - 1))").fastest_frequency({}) == 1 / 5
+
+
+def test_models_and_users_systems_cross_to_another_process(load, pendulum):
+    assert pickle.loads(pickle.dumps(load())).defaults == load().defaults
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(pendulum)).predict()["theta"], pendulum.predict()["theta"]
+    )

@@ -5,6 +5,7 @@ import pytest
 
 import pinnpoint
 from pinnpoint import checkpoint, reference
+from pinnpoint.devices import Device
 from pinnpoint.systems import BUILT_IN
 from pinnpoint_training.errors import TrainingError
 from pinnpoint_training.methods import box, method_named
@@ -114,3 +115,15 @@ def test_wrong_network_is_not_published_however_small_its_loss(tmp_path, monkeyp
 def test_network_grows_until_it_meets_the_tolerance(tmp_path):
     coarse = BOX.model_copy(update={"optimiser": {"threshold": 3e-6}, "tolerance": 1e-7})
     assert train_and_publish(coarse, tmp_path).manifest.error.worst < 1e-7
+
+
+def test_system_forced_from_rest_keeps_its_digits_down_to_no_force(tmp_path):
+    force, coordinates = pinnpoint.Parameter("F", "N", 1.0, 0.0, 2.0), [pinnpoint.Coordinate("x", "m", "v")]
+    systems = {"step": pinnpoint.System("step", [force], coordinates, lambda x, F: F - 4 * x, t_end=5)}
+    stored = train_and_publish(
+        find_recipe("step", systems).model_copy(update={"validation": FEW}), tmp_path, systems
+    )
+    result = pinnpoint.Model(stored, systems["step"], Device("cpu")).predict(F=[0, 1e-9, 2])
+    assert result.solved_by_odeint == []
+    for found, F in zip(result["x"], [0, 1e-9, 2], strict=True):
+        assert truth.relative_error(found, F / 4 * (1 - np.cos(2 * result.t))) < 1e-6

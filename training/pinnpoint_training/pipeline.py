@@ -75,7 +75,7 @@ def train_and_publish(
             error = validation.judge(measurement, run)
             break
         except TrainingError:
-            if not trained.can_grow:
+            if measurement.hopeless or not trained.can_grow:
                 raise
             run = dataclasses.replace(run, attempt=run.attempt + 1)
     manifest = candidate.manifest.model_copy(update={"error": error, "published": datetime.now(UTC)})
@@ -96,6 +96,7 @@ def as_checkpoint(run: Run, trained: Trained, seconds: float) -> Checkpoint:
         summary=recipe.summary,
         system=run.system.name,
         fingerprint=Fingerprint.of(run.system),
+        defaults=run.system.defaults,
         architecture=trained.architecture,
         domain=run.domain,
         tolerance=recipe.tolerance,

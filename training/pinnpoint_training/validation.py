@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,40 +15,55 @@ from pinnpoint_training.errors import TrainingError
 from pinnpoint_training.methods import Run
 from pinnpoint_training.sampling import draw_rows
 
-_POINTS = 129
+_POINTS, _ENOUGH_FOR_ADVICE = 129, 40
 
 
 @dataclass(frozen=True)
 class Measurement:
     columns: dict[str, Array]
-    t_last: Array
     errors: Array
     """(rows, times): the network's relative error over all outputs, up to each time."""
     estimates: Array
     uncertainty: Array
     """The reference's own error, below which a difference says nothing about the network."""
 
+    @property
+    def hopeless(self) -> bool:
+        """Most rows have lost the trajectory altogether, which no larger network will mend."""
+        return bool(np.median(self.errors[:, -1]) > 0.1)
+
 
 def measure(model: Model, run: Run) -> Measurement:
     system, domain, rows = run.system, run.domain, run.recipe.validation.rows
     columns = draw_rows(system, domain, run.recipe.sampling, rows, run.random("validation"))
     t_last = last_times(run, columns)
-    errors, estimates, uncertainty = np.empty((rows, _POINTS)), np.empty(rows), np.empty(rows)
+    errors, estimates, uncertainty = np.empty((rows, _POINTS)), np.empty(rows), np.zeros(rows)
     for row in range(rows):
         values = {name: float(column[row]) for name, column in columns.items()}
         query = model.read({**values, "t_end": t_last[row], "points": _POINTS, "outputs": system.outputs})
         answer = model.load().evaluate(query)
+        solve = partial(reference.solve, system, values, query.t, scale_floor=run.recipe.scale_floor)
         try:
-            truth = reference.solve(
-                system, values, query.t, estimate=True, scale_floor=run.recipe.scale_floor
+            truth = solve()
+            difference = np.abs(answer.values[0, :, 0] - truth.values[0]) / truth.scales[:, None]
+            errors[row] = np.maximum.accumulate(
+                np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max(axis=0)
             )
+            estimates[row] = answer.estimate[0]
+            if not truth.values.any() and estimates[row] > run.recipe.tolerance:
+                # At rest there is no scale to be right against, and odeint answers at once.
+                errors[row] = estimates[row] = 0
+            if errors[row, -1] > estimates[row] and (own := solve(estimate=True).estimate) is not None:
+                uncertainty[row] = own.max()
         except SolveError as error:
             raise unsolvable(values, error) from error
-        assert truth.estimate is not None
-        difference = np.abs(answer.values[0, :, 0] - truth.values[0]) / truth.scales[:, None]
-        errors[row] = np.maximum.accumulate(np.nan_to_num(difference, nan=np.inf, posinf=np.inf).max(axis=0))
-        estimates[row], uncertainty[row] = answer.estimate[0], truth.estimate.max()
-    return Measurement(columns, t_last, errors, estimates, uncertainty)
+        # Once too many rows are untrusted the verdict is certain, and a few more serve for the advice.
+        untrusted = np.sum(~(estimates[: row + 1] <= run.recipe.tolerance))
+        if row >= _ENOUGH_FOR_ADVICE and untrusted > rows * run.recipe.validation.solved_by_odeint:
+            break
+    done = slice(row + 1)
+    columns = {name: column[done] for name, column in columns.items()}
+    return Measurement(columns, errors[done], estimates[done], uncertainty[done])
 
 
 def last_times(run: Run, columns: dict[str, Array]) -> Array:
@@ -98,7 +114,7 @@ def _advice(measurement: Measurement, run: Run) -> str:
     safe = (measurement.errors <= run.recipe.tolerance / 3).mean(axis=0) >= 0.99
     if run.domain.t_max and 1 < safe.sum() < _POINTS:
         ways.append(f"shorten the times to about {run.domain.t_max * (safe.sum() - 1) / (_POINTS - 1):.2g} s")
-    badness = np.log(np.clip(measurement.errors[:, -1], 1e-16, 1e3))
+    badness = np.log(np.clip(np.fmax(measurement.errors[:, -1], measurement.estimates), 1e-16, 1e30))
     varied = {name: column for name, column in measurement.columns.items() if np.ptp(column) > 0}
     if varied and np.ptp(badness) > 0:
         pull = {name: np.corrcoef(column, badness)[0, 1] for name, column in varied.items()}

@@ -111,9 +111,7 @@ def _read_names(header: _Header, system: System) -> list[str]:
             hint = "Columns are parameters. Give this beside the table, as a field that all rows share."
             raise UnknownFieldError(name, f"{where} cannot differ between rows", hint)
         if name and name not in units:
-            hint = suggest(
-                name, units, {parameter.summary: parameter.name for parameter in system.parameters}
-            )
+            hint = suggest(name, units, system.spellings)
             raise UnknownFieldError(cell, f"{where} is not a parameter of {system.name}", hint)
         if name and name in names:
             raise RequestError(name, f"{where} names two columns", "Keep one of them.")

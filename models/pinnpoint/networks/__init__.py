@@ -40,7 +40,7 @@ class Network(Protocol):
 
 
 def load_network(checkpoint: Checkpoint, system: System, device: Device) -> Network:
-    kind = checkpoint.manifest.architecture.get("kind")
+    kind = checkpoint.manifest.architecture["kind"]
     if kind not in KINDS:
         raise CheckpointError(f"{checkpoint.manifest.reference} holds an unknown kind of network, {kind!r}.")
     network: Network = importlib.import_module(f"{__name__}.{kind}").load(checkpoint, system, device)

@@ -12,7 +12,6 @@ from pydantic import BaseModel
 from pinnpoint.arrays import Array
 from pinnpoint.checkpoint import Checkpoint, Tensors
 from pinnpoint.devices import Device
-from pinnpoint.networks import envelope
 from pinnpoint.networks.legendre import integrated, polynomials
 from pinnpoint.networks.separable import Separable
 from pinnpoint.networks.units import Input, unit_values
@@ -20,8 +19,8 @@ from pinnpoint.system import System
 
 
 class Layout(BaseModel, frozen=True):
-    """The tensors are `units`, (units, inputs), `weights`, (units, coordinates, coefficients), and the
-    envelope."""
+    """The tensors are `units`, (units, inputs), `weights`, (units, coordinates, coefficients), and
+    `envelope`, (state, bins): a measured bound on each output's error by each equal part of `t_max`."""
 
     kind: Literal["box"] = "box"
     inputs: list[Input]
@@ -36,7 +35,7 @@ class Box:
         self._units, weights = tensors["units"].tolist(), tensors["weights"].transpose(1, 0, 2)
         once, twice = (weights @ integrated(weights.shape[2], times).T for times in (1, 2))
         self._series = np.concatenate([twice, once / layout.t_max])
-        self._envelope = tensors.get(envelope.TENSOR)
+        self._envelope = tensors.get("envelope")
 
     def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
         inputs = self._layout.inputs
@@ -52,7 +51,10 @@ class Box:
 
     def bounds(self, t_last: float) -> Array:
         assert self._envelope is not None, "only a calibrated network is served"
-        worst = envelope.bounds_at(self._envelope, t_last / self._layout.t_max).reshape(2, -1).max(1)
+        bins = self._envelope.shape[1]
+        worst = (
+            self._envelope[:, min(bins - 1, int(t_last / self._layout.t_max * bins))].reshape(2, -1).max(1)
+        )
         return np.outer(worst, [1.0, 0.0, 0.0])
 
 

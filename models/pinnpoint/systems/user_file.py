@@ -23,6 +23,7 @@ def read_systems(file: Path, taken: Mapping[str, System]) -> dict[str, System]:
             if system.name in taken or systems.setdefault(system.name, system) is not system:
                 raise DefinitionError(f"There is already a system named {system.name}. Choose another name.")
             system.equation.check()
+            object.__setattr__(system, "file", file.resolve())
             line = None
     except Exception as error:
         raise DefinitionError(_locate(error, file, line)) from error

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 
 from pinnpoint.arrays import Array
-from pinnpoint.networks import box, envelope
+from pinnpoint.networks import box
 from pinnpoint.networks.legendre import gauss_points, integration_matrices
 from pinnpoint.networks.units import Input
 from pinnpoint_training.calibration import calibrate_envelope
@@ -89,9 +89,7 @@ def train(run: Run, options: Options) -> Trained:
         features: Array = np.stack(np.broadcast_arrays(*factors.features(np, columns)), 1)
         return features @ factors.shapes(t)
 
-    tensors[envelope.TENSOR] = calibrate_envelope(
-        run, evaluate, rows=min(1500, 100 * 2 ** len(free)), margin=3
-    )
+    tensors["envelope"] = calibrate_envelope(run, evaluate, rows=min(1500, 100 * 2 ** len(free)))
     return Trained(
         layout.model_dump(), tensors, {"loss": np.array(losses)}, converged and run.attempt + 1 < _ATTEMPTS
     )

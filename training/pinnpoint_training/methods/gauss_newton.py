@@ -18,7 +18,7 @@ from pinnpoint_training.methods import Run
 from pinnpoint_training.methods.collocation import Collocation
 from pinnpoint_training.methods.selection import Unit, choose, fit, neighbours
 
-_ROUNDS = 16
+_ROUNDS, _NEAREST = 16, 400
 _NOISE = 1e-14
 # The many units that each fall just short of the threshold leave a few times it between them.
 _CLOSE = 5
@@ -61,22 +61,23 @@ class Learner:
         """Grows the network until the thresholds are met, and returns whether they nearly were."""
         planned = len(self._losses) + _ROUNDS + 2
         shortfalls: list[float] = []
+        rounding = _NOISE / min(self._thresholds)
         for number in range(_ROUNDS):
             shortfalls.append(self.grow(samples, most_units))
             self._run.report(len(self._losses), planned, self._losses[-1])
             stalled = number >= 3 and shortfalls[-1] > 0.6 * shortfalls[-3]
-            if shortfalls[-1] < _CLOSE or stalled or len(self.units) == most_units:
+            if shortfalls[-1] < max(_CLOSE, rounding) or stalled or len(self.units) == most_units:
                 break
         for _ in range(2):
             importance, _, change = self._step(samples, len(samples.t))
             design = self._design(samples, self.units, len(samples.t)) * importance
             self.weights = self.weights + fit(design, change, self._counts)
         self._run.report(len(self._losses), len(self._losses), self._losses[-1])
-        return len(self.units) < most_units and shortfalls[-1] < max(30, _NOISE / min(self._thresholds))
+        return len(self.units) < most_units and shortfalls[-1] < max(30, rounding)
 
     def grow(self, samples: Samples, most_units: int) -> float:
         """One round. Returns how many times its threshold the worst coefficient is still out."""
-        wanted = 300 + len(self.units)
+        wanted = _NEAREST + len(self.units)
         count = min(len(samples.t), 1000 + 5 * (wanted + len(self.units)))
         importance, now, change = self._step(samples, count)
         pool = sorted(
@@ -90,8 +91,9 @@ class Learner:
         return choice.shortfall
 
     def _promising(self, samples: Samples, importance: Tensor, change: Tensor, wanted: int) -> list[Unit]:
-        """The neighbours that would each, alone, take most off the step that is left."""
+        """The nearest neighbours, and those further off that would each take most off the step left."""
         candidates = neighbours(self.units, self._inputs, self._allowed, 4 * wanted)
+        nearest, candidates = candidates[:_NEAREST], candidates[_NEAREST:]
         count = min(len(change), 1000 + 3 * len(self.units))
         known = torch.linalg.qr(self._design(samples, self.units, count) * importance[:count]).Q
         lacking = change[:count, :, :2].flatten(1)
@@ -101,7 +103,8 @@ class Learner:
             part = self._design(samples, candidates[start : start + 500], count) * importance[:count]
             new = part.square().sum(0) - (known.T @ part).square().sum(0)
             promise[start : start + 500] = (part.T @ lacking).square().sum(1) / new
-        return [candidates[i] for i in promise.nan_to_num().argsort(descending=True, stable=True)[:wanted]]
+        best = promise.nan_to_num().argsort(descending=True, stable=True)[: wanted - _NEAREST]
+        return nearest + [candidates[i] for i in best]
 
     def _design(self, samples: Samples, units: list[Unit], count: int) -> Tensor:
         values = self._tensor(samples.inputs[:count].T)

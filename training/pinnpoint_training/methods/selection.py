@@ -83,7 +83,7 @@ def fit(design: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
 def neighbours(
     units: Sequence[Unit], inputs: Sequence[Input], allowed: Callable[[Unit], bool], count: int
 ) -> list[Unit]:
-    """New units ever further from these, until there are at least `count` or they are a long way off."""
+    """New units, the nearest to these first, until there are at least `count` or they are a long way off."""
 
     def around(some: Iterable[Unit]) -> set[Unit]:
         return {
@@ -94,12 +94,13 @@ def neighbours(
             if unit[i] + step >= 0
         }
 
-    seen, edge = set(units), set(units)
+    seen, edge, found = set(units), set(units), list[Unit]()
     for _ in range(_FURTHEST):
         near = around(edge)
         # A symmetry forbids every other step, so the way to the next unit leads over a forbidden one.
         edge = set(filter(allowed, near | around(unit for unit in near if not allowed(unit)))) - seen
         seen |= edge
-        if len(seen) >= len(units) + count:
+        found += sorted(edge, key=lambda unit: (sum(unit), unit))
+        if len(found) >= count:
             break
-    return sorted(seen - set(units))
+    return found

@@ -24,7 +24,8 @@ class Layout(BaseModel, frozen=True):
     nodes: int = Field(ge=2, le=16)
     """The Gauss points in each window at which the estimate samples the residual."""
     sweeps: int = Field(ge=1, le=16)
-    """The Gauss–Seidel passes over them that solve the error's equation. Longer windows need more."""
+    """The Gauss–Seidel passes over them that solve the error's equation. With too few, the error's
+    steady growth over thousands of periods turns into a slow oscillation, and the estimate falls short."""
     resolution: float = Field(ge=0)
     """The relative error in a window that is too fine for those points to be sure of its sign."""
 

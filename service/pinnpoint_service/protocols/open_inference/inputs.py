@@ -100,8 +100,7 @@ def _read_parameters(parameters: Mapping[str, Any], system: System) -> dict[str,
             raise UnknownFieldError(name, "is not a key of parameters", hint)
     known = [*system.defaults, *REQUEST_FIELDS]
     others = [name for name in parameters if name not in _CLIENT_PARAMETERS]
-    spellings = {parameter.summary: parameter.name for parameter in system.parameters}
-    _refuse_lookalikes("parameters", others, known, spellings)
+    _refuse_lookalikes("parameters", others, known, system.spellings)
     fields: dict[str, Any] = {}
     for name, value in parameters.items():
         if name in known:
@@ -118,7 +117,7 @@ def _refuse_lookalikes(
     for key in keys:
         words = map(str.lower, (*known, *spellings))
         if key not in known and difflib.get_close_matches(key[:80].lower(), words, cutoff=0.8):
-            raise UnknownFieldError(key, f"is not a key of {place}", suggest(key, known, spellings))
+            raise UnknownFieldError(key, f"is not a key of {place}", suggest(key, known, system.spellings))
 
 
 def _binary_values(tensor: InputTensor, count: int, binary: memoryview, size: object) -> Any:

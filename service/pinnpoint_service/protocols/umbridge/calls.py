@@ -37,8 +37,7 @@ class Call:
         parameters = self.model.system.defaults
         for name, value in self._fields.items():
             if name not in parameters and name not in _SETTINGS:
-                spellings = {parameter.summary: parameter.name for parameter in self.model.system.parameters}
-                hint = suggest(name, [*parameters, *_SETTINGS], spellings)
+                hint = suggest(name, [*parameters, *_SETTINGS], self.model.system.spellings)
                 raise UnknownFieldError(name, "is not a key of config", hint)
             if name in parameters and isinstance(value, list | np.ndarray):
                 raise RequestError(name, "is a list", "A call is one evaluation: give a single number.")

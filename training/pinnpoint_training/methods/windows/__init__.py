@@ -1,5 +1,7 @@
 """Trains a window network: picks the window, learns it, and asks for more if validation fails."""
 
+from functools import partial
+
 import numpy as np
 from numpy.polynomial import Legendre, Polynomial
 from pydantic import Field
@@ -20,7 +22,7 @@ class Network(Table):
     units: int = Field(900, ge=1, le=3000)
     """The most that the hidden layer may grow to."""
     nodes: int = Field(6, ge=2, le=16)
-    sweeps: int = Field(2, ge=1, le=16)
+    sweeps: int = Field(3, ge=3, le=16)
 
 
 class Optimiser(Table):
@@ -54,7 +56,8 @@ def train(run: Run, options: Options) -> Trained:
             threshold * (optimiser.inside if k in loose else 1) for k in range(network.coefficients)
         ]
         state_inputs, row_inputs, values = region.inputs(window)
-        learner = Learner(run, state_inputs + row_inputs, thresholds, losses, region.allows)
+        inputs = state_inputs + row_inputs
+        learner = Learner(run, inputs, thresholds, losses, partial(region.allows, inputs))
         samples = Samples(
             values.T, importance, starts.t, window / starts.rate, starts.state, starts.parameters
         )

@@ -1,5 +1,6 @@
 """Where a window network must be right: its inputs, their ranges, and samples of them."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -35,8 +36,15 @@ class Starts:
 class Region:
     def __init__(self, run: Run) -> None:
         self._system = system = run.system
-        self._free = run.domain.free
         equation, count = system.equation, len(system.coordinates)
+        self._used = [
+            n for n in run.domain.free if any(a.has(equation.symbols[n]) for a in equation.accelerations)
+        ]
+        # A forcing's amplitudes mirror along with the state.
+        sizes = range(1 if system.scaling else 3)
+        choices = (names for size in sizes for names in itertools.combinations(self._used, size))
+        amplitudes = next(filter(equation.is_odd, choices), None)
+        self._mirrored = () if amplitudes is None else (*system.outputs, *amplitudes)
         self._sources = Sources(system, 0)
         self._angles = [not equation.is_linear and self._is_angle(name) for name in system.positions]
         random = run.random("training")
@@ -61,10 +69,12 @@ class Region:
         size = np.full(_SAMPLES, np.maximum(high, -low)[:count].max())
         # A row with no natural frequency never gets far into its first window, so it has no say.
         size[np.broadcast_to(system.fastest_frequency(columns), _SAMPLES) == 0] = np.inf
-        if equation.is_odd:
+        if self._mirrored:
             # Small motions are a problem of their own, and deserve the same digits.
             shrink = np.where(random.random(_SAMPLES) < 0.3, random.random(_SAMPLES) ** 2, 1)
             scaled, size = scaled * shrink[:, None], size * shrink
+            for name in amplitudes or ():
+                parameters[:, list(columns).index(name)] *= shrink
         scaled[:, count:] *= rate[:, None]
         self.starts = Starts(t_last * random.random(_SAMPLES).round(2), rate, scaled, parameters, size)
 
@@ -98,18 +108,15 @@ class Region:
         )
         steady = all(not phase.diff(equation.t).has(equation.t) for phase in sources.phases.values())
         changing = [*system.outputs, *sources.phases, *(["t"] if bare.has(equation.t) or not steady else [])]
-        used = [
-            name for name in self._free if sympy.Tuple(*equation.accelerations).has(equation.symbols[name])
-        ]
         angles = {
             *sources.phases,
             *(name for name, angle in zip(system.positions, self._angles, strict=True) if angle),
         }
         inputs, values = [], []
-        for name in changing + (list(sources.groups) if system.scaling else used):
+        for name in changing + (list(sources.groups) if system.scaling else self._used):
             value = self.evaluate([sources.expressions[name]])[0]
             low, high = float(value.min()), float(value.max())
-            if equation.is_odd and name in system.outputs:
+            if name in self._mirrored:
                 low, high = -max(high, -low), max(high, -low)
             if name in changing or high - low > 1e-14 * max(high, -low):
                 inputs.append(
@@ -118,10 +125,10 @@ class Region:
                 values.append(value)
         return inputs[: len(changing)], inputs[len(changing) :], np.array(values)
 
-    def allows(self, unit: Unit) -> bool:
+    def allows(self, inputs: list[Input], unit: Unit) -> bool:
         """Keeps the equation's symmetry in the network. Odd indices are the odd functions."""
-        equation, degree = self._system.equation, sum(unit[: len(self._system.outputs)])
-        return degree == 1 if equation.is_linear else degree % 2 == 1 or not equation.is_odd
+        degree = sum(index for item, index in zip(inputs, unit, strict=True) if item.name in self._mirrored)
+        return degree == 1 if self._system.equation.is_linear else degree % 2 == 1 or not self._mirrored
 
     def evaluate(self, expressions: list[sympy.Expr]) -> Array:
         return self._evaluate(expressions, self.starts.t, self.starts.state, self.starts.parameters)
@@ -155,13 +162,15 @@ class Region:
         for row in range(_SURVEYED):
             values = {name: float(column[row]) for name, column in corners.items()}
             try:
-                state = reference.solve(system, values, np.linspace(0, t_last[row], 400)).values[0]
+                state = reference.solve(
+                    system, values, np.linspace(0, t_last[row], 400), tolerance=1e-6
+                ).values[0]
             except SolveError as error:
                 raise unsolvable(values, error) from error
             states.append(state / np.repeat([1, rate[row]], count)[:, None])
         reached = np.hstack(states)
         low, high = reached.min(1), reached.max(1)
-        if system.equation.is_odd:
+        if self._mirrored:
             low, high = -np.maximum(high, -low), np.maximum(high, -low)
         middle, half = (high + low) / 2, np.where(high > low, _ROOM * (high - low) / 2, 1)
         for i in np.flatnonzero(self._angles):
