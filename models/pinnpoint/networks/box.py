@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from pinnpoint.arrays import Array
 from pinnpoint.checkpoint import Checkpoint, Tensors
 from pinnpoint.devices import Device
+from pinnpoint.networks.envelope import bounds_at
 from pinnpoint.networks.legendre import integrated, polynomials
 from pinnpoint.networks.separable import Separable
 from pinnpoint.networks.units import Input, unit_values
@@ -51,10 +52,7 @@ class Box:
 
     def bounds(self, t_last: float) -> Array:
         assert self._envelope is not None, "only a calibrated network is served"
-        bins = self._envelope.shape[1]
-        worst = (
-            self._envelope[:, min(bins - 1, int(t_last / self._layout.t_max * bins))].reshape(2, -1).max(1)
-        )
+        worst = bounds_at(self._envelope, t_last / self._layout.t_max).reshape(2, -1).max(1)
         return np.outer(worst, [1.0, 0.0, 0.0])
 
 

@@ -117,7 +117,7 @@ def _refuse_lookalikes(
     for key in keys:
         words = map(str.lower, (*known, *spellings))
         if key not in known and difflib.get_close_matches(key[:80].lower(), words, cutoff=0.8):
-            raise UnknownFieldError(key, f"is not a key of {place}", suggest(key, known, system.spellings))
+            raise UnknownFieldError(key, f"is not a key of {place}", suggest(key, known, spellings))
 
 
 def _binary_values(tensor: InputTensor, count: int, binary: memoryview, size: object) -> Any:
