@@ -23,8 +23,9 @@ class Compiled:
     """The addresses are valid for as long as this object lives."""
 
     def __init__(self, routines: Sequence[Routine]) -> None:
+        names = {routine: f"routine{index}" for index, routine in enumerate(routines)}
         declarations = set().union(*(routine.code.declarations for routine in routines))
-        functions = [routine.definition(f"routine{index}") for index, routine in enumerate(routines)]
+        functions = [routine.definition(name) for routine, name in names.items()]
         source = "\n".join([*sorted(declarations), *functions])
         # Numba's lock, because it shares LLVM's state; and Numba's target, so that NUMBA_CPU_NAME applies.
         with global_compiler_lock:
@@ -36,7 +37,7 @@ class Compiled:
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
-            found = [self._engine.get_function_address(f"routine{index}") for index in range(len(routines))]
+            found = [self._engine.get_function_address(names[routine]) for routine in routines]
         self.addresses: Indices = np.array(found, dtype=np.intp)
 
 

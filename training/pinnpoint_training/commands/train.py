@@ -30,6 +30,7 @@ def train(
     assert error is not None
     print(f"Published {manifest.reference} in {published.folder}")
     print(
-        f"Trained in {manifest.training_seconds:.1f} s. Error on {error.rows} fresh rows over {error.horizon}: "
-        f"median {error.median:.1e}, worst {error.worst:.1e}; {error.solved_by_odeint:.1%} go to odeint."
+        f"Trained in {manifest.training_seconds:.1f} s. Error on {error.rows} fresh rows over "
+        f"{error.horizon}: median {error.median:.1e}, worst {error.worst:.1e}; "
+        f"{error.solved_by_odeint:.1%} go to odeint."
     )

@@ -86,9 +86,11 @@ class Chain:
         zero = abs(state[0]) * 0.0
         return Errors([zero] * len(state), [zero, zero], self._largest([zero, zero], state))
 
-    def carry(self, errors: Errors, window: Window, parameters: Sequence[Any], t_last: Any) -> Errors:
+    def carry(
+        self, errors: Errors, window: Window, parameters: Sequence[Any], t_last: Any, long: bool
+    ) -> Errors:
         """Samples the equation's residual in the window, as far as `t_last`, and carries the error that
-        it causes through the linearised equation, with its sign."""
+        it causes through the linearised equation, with its sign. A `long` row takes every sweep."""
         where, count = self._library.where, self._count
         length = t_last * window.pace - window.index
         live = length > 0
@@ -105,7 +107,8 @@ class Chain:
             ]
             state = [curve[0] for curve in curves] + [curve[1] * window.pace for curve in curves]
             physics = self._physics((window.index + u) * step, state, parameters)
-            peak = self._largest(peak, state)
+            if node in (self._nodes[len(self._nodes) // 2], self._nodes[-1]):
+                peak = self._largest(peak, state)
             forcing.append(
                 [
                     (2 * half + rounding[i] - physics[i] * (step * step)) * (length * length)
@@ -123,7 +126,7 @@ class Chain:
         start = errors.signed[:count] + [value * length for value in errors.signed[count:]]
         pushes: list[list[Any]] = [[0.0] * count for _ in self._nodes]
         seen: list[list[Any]] = []
-        for _ in range(self._layout.sweeps):
+        for _ in range(self._layout.sweeps if long else self._layout.sweeps - 1):
             seen = []
             for j, (jacobian, force) in enumerate(zip(jacobians, forcing, strict=True)):
                 seen.append(error := self._integrate(start, pushes, j))

@@ -45,7 +45,9 @@ class Kernel:
         self._units, self._weights = tensors["units"].tolist(), tensors["weights"]
         self._parameters = [("parameter", i) for i in range(len(system.defaults))]
         self._workspace = Workspace(loop.SLOTS, self._parameters, derivative)
-        routines = [self._start(), self._step(), self._finish(), *map(self._output, range(self._size))]
+        start, step = self._start(), self._step(long=False)
+        long_step = self._step(long=True) if self._estimate else step
+        routines = [start, step, long_step, self._finish(), *map(self._output, range(self._size))]
         self._compiled = Compiled(routines)
         self._slots = len(self._workspace.slots)
 
@@ -102,7 +104,7 @@ class Kernel:
                 part.store((state_unit, place), sum(products))
         return routine
 
-    def _step(self) -> Routine:
+    def _step(self, long: bool) -> Routine:
         routine = Routine(self._workspace)
         parameters = [routine.load(key) for key in self._parameters]
         index, pace, state = routine.load("index"), routine.load("pace"), self._load(routine, "next")
@@ -119,7 +121,9 @@ class Kernel:
         self._store(routine, "next", [self._flush(window.output(i, 1.0)) for i in range(self._size)])
         routine.store("index", index + 1)
         if self._estimate:
-            errors = self._chain.carry(self._load_errors(routine), window, parameters, routine.load("t_last"))
+            errors = self._chain.carry(
+                self._load_errors(routine), window, parameters, routine.load("t_last"), long
+            )
             self._store_errors(routine, errors)
         return routine
 

@@ -9,6 +9,9 @@ from pinnpoint.equation import trace
 from pinnpoint.networks.units import Input
 from pinnpoint.system import System
 
+LONG_ROW = 2000
+"""Up to this many windows, the estimate does as well with one sweep fewer."""
+
 
 class Layout(BaseModel, frozen=True):
     """The manifest's `architecture`. The tensors are `units`, (units, inputs), and `weights`,
@@ -23,7 +26,7 @@ class Layout(BaseModel, frozen=True):
     """Those that stay the same along a row."""
     nodes: int = Field(ge=2, le=16)
     """The Gauss points in each window at which the estimate samples the residual."""
-    sweeps: int = Field(ge=1, le=16)
+    sweeps: int = Field(ge=2, le=16)
     """The Gauss–Seidel passes over them that solve the error's equation. With too few, the error's
     steady growth over thousands of periods turns into a slow oscillation, and the estimate falls short."""
     resolution: float = Field(ge=0)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from pinnpoint.arrays import Array, Indices
+from pinnpoint.networks.windows.layout import LONG_ROW
 from pinnpoint.simd.calls import call, jit, load_row, new_slots
 from pinnpoint.simd.lanes import LANES
 
 SLOTS = ("t_last", "pace", "position error", "state error")
 """The first slots. The parameters follow, and then their slopes if a derivative is wanted."""
 _T_LAST, _PACE, _POSITION_ERROR, _STATE_ERROR, _PARAMETERS = range(5)
-_START, _STEP, _FINISH, _OUTPUTS = range(4)
+_START, _STEP, _LONG_STEP, _FINISH, _OUTPUTS = range(5)
 _CHUNK, _CLASSES = 1024, 256
 
 
@@ -53,7 +54,7 @@ def run(
                 cursors[lane] = 0
                 longest = max(longest, t_last * slots[_PACE, lane])
             for window in range(1, int(longest) + 2):
-                call(routines[_STEP], memory, 0, 0, 0, 0)
+                call(routines[_LONG_STEP if longest > LONG_ROW else _STEP], memory, 0, 0, 0, 0)
                 for lane in range(used):
                     cursor = cursors[lane]
                     if times[cursor] * slots[_PACE, lane] < window:

@@ -10,7 +10,7 @@ from pinnpoint.checkpoint import Tensors
 from pinnpoint.networks import Answer
 from pinnpoint.networks.units import unit_matrix
 from pinnpoint.networks.windows.chain import Chain, Window, flush
-from pinnpoint.networks.windows.layout import Layout
+from pinnpoint.networks.windows.layout import LONG_ROW, Layout
 from pinnpoint.query import Query
 from pinnpoint.system import System
 
@@ -43,12 +43,13 @@ class WindowModule(nn.Module):
         values = chain.row_inputs(0.0, state, columns)
         row_units = unit_matrix(torch, layout.row_inputs, values, self._row_units, ones)
         starts, series = [], []
-        for index in range(int((t_last * pace).max()) + 1):
+        longest = float((t_last * pace).max())
+        for index in range(int(longest) + 1):
             values = chain.state_inputs(index / pace, state, columns)
             state_units = unit_matrix(torch, layout.state_inputs, values, self._state_units, ones)
             coefficients = (self.weights @ state_units * row_units[:, None, None]).sum(0)
             window = Window(index, pace, state, [list(row) for row in coefficients])
-            errors = chain.carry(errors, window, columns, t_last)
+            errors = chain.carry(errors, window, columns, t_last, longest > LONG_ROW)
             starts.append(torch.stack(state))
             series.append(coefficients)
             state = [flush(torch, window.output(i, 1.0)) for i in range(len(state))]
