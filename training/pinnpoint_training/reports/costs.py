@@ -91,7 +91,7 @@ def add_break_even(page: Page, outcomes: Mapping[str, Outcome]) -> None:
         each = best_seconds(partial(contender.evaluate, columns)) / _BATCH
         count = break_even(contender.training_seconds, each, solver)
         pays = "never" if count is None else f"{float(f'{count:.2g}'):,.0f}"
-        costs = f"{contender.training_seconds:.1f}", f"{each * 1e6:.2f}"
+        costs = f"{contender.training_seconds:.2f}", f"{each * 1e6:.2f}"
         rows.append([contender.name, f"{np.median(error):.1e}", *costs, pays])
     page.paragraph(
         f"One trajectory of {len(t)} points costs odeint {solver * 1e6:.0f} µs at its default tolerance. "

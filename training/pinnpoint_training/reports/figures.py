@@ -54,7 +54,7 @@ def draw_losses(axes: Axes, history: Tensors) -> None:
         axes.semilogy(steps, history[name], color=colour, lw=0.8, marker=marker, label=name.replace("_", " "))
     if len(names) > 1:
         axes.legend(fontsize=8, loc="upper right", ncols=len(names), frameon=False)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set(xlabel="step", ylabel="loss")
 
