@@ -104,7 +104,9 @@ def replica(bench: Bench) -> list[Target]:
         replicas[1].process.terminate()
         replicas[1].process.wait(120)
         load.keep_up(bench.pause_s)
-    return [none_of("failed requests", load.failed), *_losses(load, settings["PINNPOINT_DATABASE"], killed)]
+    # A kill can fall between a reply's head and its body, and the proxy cannot take back a head it has.
+    failed = Check("failed requests; only a reply already begun may fail", load.failed, count, at_most=1)
+    return [failed, *_losses(load, settings["PINNPOINT_DATABASE"], killed)]
 
 
 def _busiest_worker(server: Server) -> int:

@@ -36,6 +36,7 @@ class _Connection(asyncio.Protocol):
         self._first_served = first_served
         self._parser = httptools.HttpResponseParser(self)
         self.status: asyncio.Future[int] = asyncio.Future()
+        self.reusable = True
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
@@ -49,6 +50,7 @@ class _Connection(asyncio.Protocol):
             self._first_served[value] = time.monotonic()
 
     def on_message_complete(self) -> None:
+        self.reusable = self._parser.should_keep_alive()
         self.status.set_result(self._parser.get_status_code())
 
 
@@ -116,6 +118,8 @@ class Load:
                 deadline = loop.call_later(_PATIENCE_S, transport.abort)
                 self._statuses[number] = await connection.status
                 deadline.cancel()
+                if not connection.reusable:  # as nginx says after each thousand requests
+                    transport.close()
             except (OSError, RuntimeError):  # uvloop raises the second for a connection that has just closed
                 await asyncio.sleep(0.05)
             self._ended[number] = time.monotonic()

@@ -60,7 +60,7 @@ class _Traced(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if ufunc.__name__ not in _UFUNCS:
-            self._refuse("a comparison" if ufunc.types[-1].endswith("?") else ufunc.__name__)
+            self._refuse("a comparison" if "dd->?" in ufunc.types else ufunc.__name__)
         if any(np.ndim(item) for item in inputs if not isinstance(item, _Traced)):
             return ufunc(*(np.array([item], dtype=object) if item is self else item for item in inputs))
         return _Traced(_UFUNCS[ufunc.__name__](*map(_expression, inputs)))

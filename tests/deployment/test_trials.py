@@ -29,5 +29,5 @@ def test_a_killed_worker_leaves_the_other_serving_and_the_database_whole(bench):
     assert broken(faults.worker(bench)) == []
 
 
-def test_behind_the_proxy_no_request_fails_when_replicas_are_killed_and_stopped(bench):
+def test_behind_the_proxy_requests_move_on_from_replicas_that_are_killed_and_stopped(bench):
     assert broken(faults.replica(bench)) == []

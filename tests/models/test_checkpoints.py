@@ -121,4 +121,5 @@ def test_checkpoint_in_a_released_format_still_opens_and_is_right(folder):
     true = getattr(truth, model.system.name)(result.t)[: len(result.trajectories)]
     assert result.solved_by_odeint == []
     scale = max(np.abs(true).max(), model.manifest.scale_floor)
-    assert np.abs(list(result.trajectories.values()) - true).max() <= result.error_estimate * scale
+    error = np.abs(list(result.trajectories.values()) - true).max() / scale
+    assert error <= result.error_estimate + 1e-13  # the matrix exponential's own error
