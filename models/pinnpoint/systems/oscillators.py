@@ -20,9 +20,11 @@ def _trace(m1: Any, m2: Any, k1: Any, k2: Any, k3: Any) -> Any:
 
 
 def _groups(m1: Any, m2: Any, k1: Any, k2: Any, k3: Any) -> list[Any]:
-    # The determinant follows from the other three, but with it the network needs a tenth of the units.
+    # Three would do. With all four entries a small one keeps its digits, and with the determinant the
+    # network needs a tenth of the units.
     trace, determinant = _trace(m1, m2, k1, k2, k3), (k1 * k2 + k2 * k3 + k1 * k3) / (m1 * m2)
-    return [(k1 + k2) / m1 / trace, k2 / m1 / trace, k2 / m2 / trace, determinant / trace**2]
+    entries = (k1 + k2) / m1, (k2 + k3) / m2, k2 / m1, k2 / m2
+    return [*(entry / trace for entry in entries), determinant / trace**2]
 
 
 OSCILLATORS = System(

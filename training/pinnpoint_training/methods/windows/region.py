@@ -116,7 +116,8 @@ class Region:
         for name in changing + (list(sources.groups) if system.scaling else self._used):
             value = self.evaluate([sources.expressions[name]])[0]
             low, high = float(value.min()), float(value.max())
-            if name in self._mirrored:
+            # Centred on 0, a small stiffness is not the difference of two large units.
+            if name in self._mirrored or (equation.is_linear and name in sources.groups):
                 low, high = -max(high, -low), max(high, -low)
             if name in changing or high - low > 1e-14 * max(high, -low):
                 inputs.append(
