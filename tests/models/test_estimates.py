@@ -44,6 +44,16 @@ def test_balanced_pendulum_is_right_within_its_estimate(pendulum, gap):
     assert truth.relative_error(result["theta"], true) <= result.error_estimate
 
 
+def test_estimate_does_not_cancel_by_chance_near_the_top(pendulum):
+    angles = np.pi - 10 ** np.random.default_rng(2).uniform(-4, -2, 400)
+    result = pendulum.predict(t_end=150, points=9, g=1, b=0, theta0=angles, tolerance=1)
+    with mpmath.workdps(30):
+        for theta0, found, estimate in zip(angles, result["theta"], result.error_estimate, strict=True):
+            k = mpmath.sin(mpmath.mpf(theta0) / 2)
+            true = [float(2 * mpmath.asin(k * mpmath.ellipfun("cd", t, k=k)).real) for t in result.t]
+            assert truth.relative_error(found, true) <= estimate
+
+
 def test_pendulum_exactly_on_top_is_not_claimed_to_stay_there(pendulum):
     # The nearest float to π is 1e-16 short of it, and heavily damped it creeps down within a minute.
     result = pendulum.predict(t_end=100, theta0=np.pi, b=12)

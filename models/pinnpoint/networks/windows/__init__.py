@@ -4,11 +4,13 @@ It serves the general models and users' own systems. `chain` holds the maths, `k
 CPU and `module` in PyTorch.
 """
 
+import dataclasses
 import functools
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pinnpoint.arrays import Array, take_rows
 from pinnpoint.checkpoint import Checkpoint
 from pinnpoint.devices import Device
 from pinnpoint.networks import Answer
@@ -30,6 +32,7 @@ class WindowNetwork:
         self._parts = system, Layout.model_validate(checkpoint.manifest.architecture), checkpoint.weights
         self._system, self._device = system, device
         self._kernel = Kernel(*self._parts)
+        self._amplified = max(3e-9, 5e4 * self._parts[1].resolution)
         self._names = list(system.defaults)
 
     @functools.cached_property
@@ -43,8 +46,24 @@ class WindowNetwork:
         return WindowModule(*self._parts).to(self._device.name)
 
     def evaluate(self, query: Query) -> Answer:
-        if query.rows >= _ACCELERATED_ROWS and self._suits_an_accelerator(query):
-            return self._module.answer(query)
+        accelerated = query.rows >= _ACCELERATED_ROWS and self._suits_an_accelerator(query)
+        answer = self._module.answer(query) if accelerated else self._on_the_cpu(query)
+        if query.rows > 1 or answer.estimate.item() > self._amplified:
+            self._look_again(query, answer.estimate)
+        return answer
+
+    def _look_again(self, query: Query, estimate: Array) -> None:
+        """Motion that magnifies the network's error a great deal also magnifies the quick rule's own."""
+        rows = np.flatnonzero(estimate > self._amplified)
+        if len(rows):
+            parameters = take_rows(query.parameters | {"periods": query.periods}, rows)
+            periods = parameters.pop("periods")
+            part = dataclasses.replace(query, parameters=parameters, periods=periods, rows=len(rows))
+            values, other = np.empty((len(query.outputs), len(rows), 1)), np.empty(len(rows))
+            self._kernel.run(part, np.array([query.t_last]), -1, values, other, careful=True)
+            estimate[rows] = other
+
+    def _on_the_cpu(self, query: Query) -> Answer:
         t = query.t
         if not query.t_sorted:
             order = np.argsort(t)

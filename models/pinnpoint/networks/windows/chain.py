@@ -75,7 +75,10 @@ class Chain:
             for inputs in (layout.state_inputs, layout.row_inputs)
         )
         """Functions of `(t, state, parameters)`."""
-        self._nodes, self._once, self._twice = _collocation(layout.nodes)
+        # Only a nonlinear equation has the long lingering near a balance that needs the finer rule.
+        finer = (0, 0) if equation.is_linear else (3, 2)
+        self._quick = _Rule(layout.nodes, layout.sweeps - 1)
+        self._careful = _Rule(layout.nodes + finer[0], layout.sweeps + finer[1])
 
     def start(self, parameters: Sequence[Any]) -> tuple[Any, list[Any]]:
         """A row's pace and its initial state."""
@@ -87,11 +90,11 @@ class Chain:
         return Errors([zero] * len(state), [zero, zero], self._largest([zero, zero], state))
 
     def carry(
-        self, errors: Errors, window: Window, parameters: Sequence[Any], t_last: Any, long: bool
+        self, errors: Errors, window: Window, parameters: Sequence[Any], t_last: Any, careful: bool
     ) -> Errors:
         """Samples the equation's residual in the window, as far as `t_last`, and carries the error that
-        it causes through the linearised equation, with its sign. A `long` row takes every sweep."""
-        where, count = self._library.where, self._count
+        it causes through the linearised equation, with its sign."""
+        where, count, rule = self._library.where, self._count, self._careful if careful else self._quick
         length = t_last * window.pace - window.index
         live = length > 0
         length = where(live, where(length > 1, 1.0, length), 0.0)
@@ -99,7 +102,7 @@ class Chain:
         span = length * step
         peak, forcing, jacobians = errors.peak, [], []
         rounding = [self._rounding(i, window, parameters) for i in range(count)]
-        for node in self._nodes:
+        for node in rule.nodes:
             u = node * length
             curves = [
                 _with_derivatives([window.state[i], window.state[count + i] * step, *c], u)
@@ -107,7 +110,7 @@ class Chain:
             ]
             state = [curve[0] for curve in curves] + [curve[1] * window.pace for curve in curves]
             physics = self._physics((window.index + u) * step, state, parameters)
-            if node in (self._nodes[len(self._nodes) // 2], self._nodes[-1]):
+            if node in (rule.nodes[len(rule.nodes) // 2], rule.nodes[-1]):
                 peak = self._largest(peak, state)
             forcing.append(
                 [
@@ -124,14 +127,14 @@ class Chain:
             )
         # From here on, the unit of time is the part of the window that is used.
         start = errors.signed[:count] + [value * length for value in errors.signed[count:]]
-        pushes: list[list[Any]] = [[0.0] * count for _ in self._nodes]
+        pushes: list[list[Any]] = [[0.0] * count for _ in rule.nodes]
         seen: list[list[Any]] = []
-        for _ in range(self._layout.sweeps if long else self._layout.sweeps - 1):
+        for _ in range(rule.sweeps):
             seen = []
             for j, (jacobian, force) in enumerate(zip(jacobians, forcing, strict=True)):
-                seen.append(error := self._integrate(start, pushes, j))
+                seen.append(error := rule.integrate(start, pushes, j))
                 pushes[j] = [_dot(row, error, f) for row, f in zip(jacobian, force, strict=True)]
-        end = self._integrate(start, pushes, -1)
+        end = rule.integrate(start, pushes, -1)
         worst = [0.0 * length] * 2
         for error in (*seen, end):
             worst = self._largest(worst, error)
@@ -172,16 +175,6 @@ class Chain:
             x = self._library.where(abs(x) > turn, turn, x)
         return 8 * _ROUNDING * x
 
-    def _integrate(self, start: list[Any], pushes: list[list[Any]], node: int) -> list[Any]:
-        """The error at a node, or at the end, given its second derivative at the nodes."""
-        count, where = self._count, [*self._nodes, 1.0][node]
-        # The node just before was the last to be updated. Adding it last lets the rest go ahead.
-        order = np.roll(range(len(pushes)), -max(node, 0)).tolist()
-        once, twice = ([weights[node][j] for j in order] for weights in (self._once, self._twice))
-        columns = [[pushes[j][i] for j in order] for i in range(count)]
-        positions = [_dot(twice, columns[i], start[i] + where * start[count + i]) for i in range(count)]
-        return positions + [_dot(once, columns[i], start[count + i]) for i in range(count)]
-
     def _largest(self, so_far: list[Any], state: Sequence[Any]) -> list[Any]:
         result = list(so_far)
         for i, value in enumerate(state):
@@ -207,9 +200,22 @@ def _with_derivatives(coefficients: list[Any], u: Any) -> tuple[Any, Any, Any]:
     return value, slope, half
 
 
-def _collocation(count: int) -> tuple[list[float], list[list[float]], list[list[float]]]:
+class _Rule:
     """Gauss points on [0, 1], and the weights that integrate once and twice up to each, and up to 1."""
-    nodes = gauss_points(count)
-    values, once, twice = integration_matrices(count, np.append(nodes, 1))
-    inverse = np.linalg.inv(values[:-1])
-    return nodes.tolist(), (once @ inverse).tolist(), (twice @ inverse).tolist()
+
+    def __init__(self, count: int, sweeps: int) -> None:
+        nodes = gauss_points(count)
+        values, *integrals = integration_matrices(count, np.append(nodes, 1))
+        self._once, self._twice = ((matrix @ np.linalg.inv(values[:-1])).tolist() for matrix in integrals)
+        self.nodes: list[float] = nodes.tolist()
+        self.sweeps = sweeps
+
+    def integrate(self, start: list[Any], pushes: list[list[Any]], node: int) -> list[Any]:
+        """The error at a node, or at the end, given its second derivative at the nodes."""
+        count, where = len(start) // 2, [*self.nodes, 1.0][node]
+        # The node just before was the last to be updated. Adding it last lets the rest go ahead.
+        order = np.roll(range(len(pushes)), -max(node, 0)).tolist()
+        once, twice = ([weights[node][j] for j in order] for weights in (self._once, self._twice))
+        columns = [[pushes[j][i] for j in order] for i in range(count)]
+        positions = [_dot(twice, columns[i], start[i] + where * start[count + i]) for i in range(count)]
+        return positions + [_dot(once, columns[i], start[count + i]) for i in range(count)]

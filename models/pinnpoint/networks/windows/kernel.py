@@ -45,20 +45,31 @@ class Kernel:
         self._units, self._weights = tensors["units"].tolist(), tensors["weights"]
         self._parameters = [("parameter", i) for i in range(len(system.defaults))]
         self._workspace = Workspace(loop.SLOTS, self._parameters, derivative)
-        start, step = self._start(), self._step(long=False)
-        long_step = self._step(long=True) if self._estimate else step
-        routines = [start, step, long_step, self._finish(), *map(self._output, range(self._size))]
+        start, step = self._start(), self._step(careful=False)
+        careful_step = self._step(careful=True) if self._estimate else step
+        routines = [start, step, careful_step, self._finish(), *map(self._output, range(self._size))]
         self._compiled = Compiled(routines)
         self._slots = len(self._workspace.slots)
 
-    def run(self, query: Query, t: Array, by: int, values: Array, estimate: Array) -> None:
+    def run(
+        self, query: Query, t: Array, by: int, values: Array, estimate: Array, careful: bool = False
+    ) -> None:
         """Fills `values`, (outputs, rows, times), and `estimate`. `t` is the query's times in order, and
         `by` the index of the parameter to differentiate by, or -1."""
         addresses, outputs = self._compiled.addresses, self._indices(query.outputs)
 
         def work(start: int, stop: int) -> None:
             loop.run(
-                addresses, self._slots, query.table(start, stop), t, outputs, by, values, estimate, start
+                addresses,
+                self._slots,
+                query.table(start, stop),
+                t,
+                outputs,
+                by,
+                values,
+                estimate,
+                start,
+                careful,
             )
 
         if query.rows == 1:
@@ -104,7 +115,7 @@ class Kernel:
                 part.store((state_unit, place), sum(products))
         return routine
 
-    def _step(self, long: bool) -> Routine:
+    def _step(self, careful: bool) -> Routine:
         routine = Routine(self._workspace)
         parameters = [routine.load(key) for key in self._parameters]
         index, pace, state = routine.load("index"), routine.load("pace"), self._load(routine, "next")
@@ -122,7 +133,7 @@ class Kernel:
         routine.store("index", index + 1)
         if self._estimate:
             errors = self._chain.carry(
-                self._load_errors(routine), window, parameters, routine.load("t_last"), long
+                self._load_errors(routine), window, parameters, routine.load("t_last"), careful
             )
             self._store_errors(routine, errors)
         return routine

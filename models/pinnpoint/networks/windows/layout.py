@@ -10,7 +10,7 @@ from pinnpoint.networks.units import Input
 from pinnpoint.system import System
 
 LONG_ROW = 2000
-"""Up to this many windows, the estimate does as well with one sweep fewer."""
+"""Past this many windows, the estimate always takes its careful rule."""
 
 
 class Layout(BaseModel, frozen=True):
@@ -27,8 +27,8 @@ class Layout(BaseModel, frozen=True):
     nodes: int = Field(ge=2, le=16)
     """The Gauss points in each window at which the estimate samples the residual."""
     sweeps: int = Field(ge=2, le=16)
-    """The Gauss–Seidel passes over them that solve the error's equation. With too few, the error's
-    steady growth over thousands of periods turns into a slow oscillation, and the estimate falls short."""
+    """The Gauss–Seidel passes over them that solve the error's equation; the quick rule takes one fewer.
+    With too few, the error's steady growth turns into a slow oscillation, and the estimate falls short."""
     resolution: float = Field(ge=0)
     """The relative error in a window that is too fine for those points to be sure of its sign."""
 

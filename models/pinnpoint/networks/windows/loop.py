@@ -10,7 +10,7 @@ from pinnpoint.simd.lanes import LANES
 SLOTS = ("t_last", "pace", "position error", "state error")
 """The first slots. The parameters follow, and then their slopes if a derivative is wanted."""
 _T_LAST, _PACE, _POSITION_ERROR, _STATE_ERROR, _PARAMETERS = range(5)
-_START, _STEP, _LONG_STEP, _FINISH, _OUTPUTS = range(5)
+_START, _STEP, _CAREFUL_STEP, _FINISH, _OUTPUTS = range(5)
 _CHUNK, _CLASSES = 1024, 256
 
 
@@ -25,6 +25,7 @@ def run(
     values: Array,
     estimate: Array,
     start: int,
+    careful: bool,
 ) -> None:
     """`table` holds the rows of `values` from `start` on."""
     rows, points = values.shape[1], len(t)
@@ -54,7 +55,7 @@ def run(
                 cursors[lane] = 0
                 longest = max(longest, t_last * slots[_PACE, lane])
             for window in range(1, int(longest) + 2):
-                call(routines[_LONG_STEP if longest > LONG_ROW else _STEP], memory, 0, 0, 0, 0)
+                call(routines[_CAREFUL_STEP if careful or longest > LONG_ROW else _STEP], memory, 0, 0, 0, 0)
                 for lane in range(used):
                     cursor = cursors[lane]
                     if times[cursor] * slots[_PACE, lane] < window:
