@@ -50,6 +50,8 @@ class WindowNetwork:
         answer = self._module.answer(query) if accelerated else self._on_the_cpu(query)
         if query.rows > 1 or answer.estimate.item() > self._amplified:
             self._look_again(query, answer.estimate)
+        if query.gradient and query.t_last and self._system.scaling:
+            answer.estimate[np.broadcast_to(query.periods, query.rows) < _SHORTEST_SPAN] = np.inf
         return answer
 
     def _look_again(self, query: Query, estimate: Array) -> None:
@@ -71,11 +73,8 @@ class WindowNetwork:
         values = np.empty((1 + len(query.gradient), len(query.outputs), query.rows, len(t)))
         estimate = np.empty(query.rows)
         self._kernel.run(query, t, -1, values[0], estimate)
-        if query.gradient:
-            for i, name in enumerate(query.gradient, 1):
-                self._derivative_kernel.run(query, t, self._names.index(name), values[i], estimate)
-            if query.t_last and self._system.scaling:
-                estimate[np.broadcast_to(query.periods, query.rows) < _SHORTEST_SPAN] = np.inf
+        for i, name in enumerate(query.gradient, 1):
+            self._derivative_kernel.run(query, t, self._names.index(name), values[i], estimate)
         if not query.t_sorted:
             values = values.take(np.argsort(order), axis=-1)
         return Answer(values, estimate)
