@@ -48,7 +48,7 @@ def time_moves(page: Page, slider: str, moves: int) -> Array:
         page.evaluate(_START_CLOCKS)
         page.keyboard.press("ArrowLeft" if move // 20 % 2 else "ArrowRight")
         milliseconds.append(page.evaluate("() => redrawn"))
-    return np.array([value / 1e3 for value in milliseconds[WARM_UP:]])
+    return np.array(np.divide(milliseconds[WARM_UP:], 1e3), dtype=np.float64)
 
 
 def main() -> None:

@@ -24,11 +24,13 @@ def soak(bench: Bench) -> list[Target]:
             with under_load(server.url, bench.connections) as load:
                 for _ in range(_SAMPLES):
                     time.sleep(bench.soak_s / _SAMPLES)
-                    memory.append(worker.memory_info().rss)
+                    # Less the libraries' files, whose idle pages the kernel drops whenever it likes.
+                    used = worker.memory_info()
+                    memory.append(used.rss - used.shared)
         settled = memory[_SAMPLES // 5 - 1 :]
         return [
             *audit(load, database),
-            Target("memory at the end", settled[-1], megabytes),
+            Target("its own memory at the end", settled[-1], megabytes),
             Target("its change after the first minute", max(settled) / min(settled) - 1, share, at_most=0.05),
         ]
 

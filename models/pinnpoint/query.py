@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from pinnpoint.arrays import Array, Column
+from pinnpoint.arrays import Array, Column, Columns, take_rows
 from pinnpoint.domain import Domain, DomainCheck
 from pinnpoint.errors import OutOfDomainError, RequestError, UnknownFieldError, suggest
 from pinnpoint.limits import Limits
 from pinnpoint.system import REQUEST_FIELDS, System
+from pinnpoint.threads import for_row_ranges
 
 _PLAIN_NUMBERS = {float, int}
 _NUMBERS = (float, int, np.floating, np.integer)
-_CACHED_POINTS = 4096
+_CACHED_POINTS, _MANY_ROWS = 4096, 50_000
 
 
 @dataclass(slots=True)
@@ -105,7 +106,10 @@ class QueryReader:
             )
             t_last = t_last if points > 1 else 0.0
 
-        periods = self._check.check_rows(parameters, t_last, time_field)
+        if rows < _MANY_ROWS:
+            periods = self._check.check_rows(parameters, t_last, time_field)
+        else:
+            periods = self._check_many_rows(parameters, rows, t_last, time_field)
         spans = rows + (float(periods.sum()) if isinstance(periods, np.ndarray) else rows * periods)
         work = spans * (1 + len(gradient))
         limits.check_periods(work, time_field)
@@ -127,6 +131,23 @@ class QueryReader:
             values,
             work,
         )
+
+    def _check_many_rows(self, parameters: Columns, rows: int, t_last: float, time_field: str) -> Column:
+        """In ranges that stay in the cache, and on all cores."""
+        first = self._check.check_rows(take_rows(parameters, slice(1)), t_last, time_field)
+        periods = np.empty(rows) if isinstance(first, np.ndarray) else None
+
+        def work(start: int, stop: int) -> None:
+            found = self._check.check_rows(take_rows(parameters, slice(start, stop)), t_last, time_field)
+            if periods is not None:
+                periods[start:stop] = found
+
+        try:
+            for_row_ranges(work, rows, 1e-8 * rows)
+        except RequestError:
+            # A range counts rows from its own start, and need not hold the first that is wrong.
+            return self._check.check_rows(parameters, t_last, time_field)
+        return first if periods is None else periods
 
     def _read_options(
         self, fields: Mapping[str, Any]

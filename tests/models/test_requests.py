@@ -110,3 +110,16 @@ def test_time_has_an_end_even_with_no_period_to_count(oscillators):
     assert oscillators.predict(1e18, **free)["x1"] == pytest.approx(2e17)
     with pytest.raises(pinnpoint.RequestError, match="outside the times"):
         oscillators.predict(1e40, **free)
+
+
+def test_first_bad_row_of_a_large_batch_is_named(pendulum):
+    damping = np.zeros(100_000)
+    damping[[70_001, 99_999]] = 13
+    with pytest.raises(pinnpoint.RequestError, match="in row 70001 is outside"):
+        pendulum.predict(1, b=damping)
+
+
+def test_large_batch_is_read_like_a_small_one(pendulum):
+    lengths = np.linspace(0.5, 2, 60_000)
+    large, small = (pendulum.read({"L": column, "t_end": 3}) for column in (lengths, lengths[::1000]))
+    np.testing.assert_array_equal(large.periods[::1000], small.periods)
