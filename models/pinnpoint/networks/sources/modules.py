@@ -5,6 +5,7 @@ several times faster than its tanh on a CPU, the modules fold the constants into
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -25,7 +26,7 @@ def cosines(layout: Layout, t: Tensor, derivative: int) -> Tensor:
     return waves.mul_(frequencies**derivative) if derivative else waves
 
 
-class SourceModule(nn.Module):
+class SourceModule(nn.Module, ABC):
     """Sigmoid layers on the parameters as they are asked for: every shift is folded into a bias."""
 
     def __init__(self, layout: Layout, system: System, weights: Tensors) -> None:
@@ -51,10 +52,10 @@ class SourceModule(nn.Module):
             self.biases.append(factor * bias)
         self.requires_grad_(False)
 
+    @abstractmethod
     def tiles(self, t: Tensor, inputs: Tensor, outputs: Sequence[int], by: Sequence[int]) -> Iterator[Tile]:
         """The state's entries `outputs` for `inputs`, (rows, inputs), and their derivatives by the
         inputs `by`. It comes in pieces whose hidden layers stay in the processor's cache."""
-        raise NotImplementedError
 
     def _tile_points(self, device: torch.device, channels: int) -> int:
         values = 2**16 if device.type == "cpu" else 2**24

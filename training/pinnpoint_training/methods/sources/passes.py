@@ -4,6 +4,8 @@ A jet is (3, points, width): values, then their first and second derivatives by 
 these passes equal to nested autograd on the networks as the sources write them.
 """
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 import torch
 
@@ -24,7 +26,7 @@ def split_layers(flat: Tensor, sizes: list[tuple[int, int]]) -> list[tuple[Tenso
     return layers
 
 
-class Passes:
+class Passes(ABC):
     """`forward` gives the positions' jet. `backward` takes the loss's derivative by that jet, and
     fills `gradient` with its derivative by `weights`."""
 
@@ -37,11 +39,11 @@ class Passes:
         self.penalty: Tensor = 0.0
         """The part of the loss that comes from inside the network."""
 
-    def forward(self, batch: Batch) -> Tensor:
-        raise NotImplementedError
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor: ...
 
-    def backward(self, pull: Tensor, penalty: bool = True) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def backward(self, pull: Tensor, penalty: bool = True) -> None: ...
 
 
 class ConventionalPasses(Passes):
