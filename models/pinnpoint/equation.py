@@ -123,10 +123,6 @@ class Equation:
         """A function of `(t, state, parameters)` that evaluates the expressions with `functions`."""
         return generate([self.t, self.state, self.parameters], expressions, functions)
 
-    def acceleration(self, library: Any) -> Callable[..., list[Any]]:
-        """The accelerations for `library`: `numpy` or `torch`."""
-        return self.compile(self.accelerations, functions_of(library))
-
     def physics(self, library: Any) -> Callable[..., list[Any]]:
         """The accelerations, then the Jacobian's entries."""
         return self.compile([*self.accelerations, *self.jacobian], functions_of(library))

@@ -15,7 +15,7 @@ from pinnpoint.commands.options import DeviceChoice, Models, Systems
 from pinnpoint.errors import PinnpointError, RequestError
 from pinnpoint.formats import FORMATS, Format, format_named
 from pinnpoint.formats.table import read_table
-from pinnpoint.formats.text_fields import merge_fields, read_text_fields
+from pinnpoint.formats.text_fields import merge_fields, read_assignments
 
 
 def predict(
@@ -41,7 +41,7 @@ def predict(
 ) -> None:
     """Compute trajectories without a server."""
     loaded = pinnpoint.load(model, models=models, systems=systems, device=device)
-    fields = read_text_fields(map(_pair, assignments or ()), loaded.system)
+    fields = read_assignments(assignments or (), loaded.system)
     if table:
         fields = merge_fields(fields, read_table(_read(table, output), loaded.system))
     chosen = _choose_format(fields, output)
@@ -58,13 +58,6 @@ def predict(
         raise PinnpointError(f"{output or 'The output'} cannot be written: {error.strerror}.") from error
     except MemoryError:
         raise PinnpointError("The reply does not fit in memory. Ask for fewer rows or times.") from None
-
-
-def _pair(assignment: str) -> tuple[str, str]:
-    name, equals, value = assignment.partition("=")
-    if not (name and equals):
-        raise RequestError(assignment, "is not NAME=VALUE", "Write it with no spaces, as in points=50.")
-    return name, value
 
 
 def _read(table: Path, output: Path | None) -> bytes:

@@ -64,3 +64,15 @@ def _number(text: str) -> float | str:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def read_assignments(assignments: Iterable[str], system: System) -> dict[str, Any]:
+    """The fields of a command line's NAME=VALUE arguments."""
+    return read_text_fields(map(_pair, assignments), system)
+
+
+def _pair(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not (name and equals):
+        raise RequestError(assignment, "is not NAME=VALUE", "Write it with no spaces, as in points=50.")
+    return name, value

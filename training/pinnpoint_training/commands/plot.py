@@ -7,7 +7,7 @@ import typer
 
 import pinnpoint
 from pinnpoint.commands.options import DeviceChoice, Models, Systems
-from pinnpoint.formats.text_fields import read_text_fields
+from pinnpoint.formats.text_fields import read_assignments
 
 
 def plot(
@@ -32,6 +32,5 @@ def plot(
 
     loaded = pinnpoint.load(model, models=models, systems=systems, device=device)
     file = output or Path(f"{loaded.name}.png")
-    pairs = (assignment.partition("=")[::2] for assignment in assignments or ())
-    save(plot_version(loaded, read_text_fields(pairs, loaded.system)), file)
+    save(plot_version(loaded, read_assignments(assignments or (), loaded.system)), file)
     print(f"Wrote {file}")
