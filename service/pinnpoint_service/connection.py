@@ -1,8 +1,12 @@
 """uvicorn's HTTP connection, which on its own puts no bound on an address or on headers."""
 
+import asyncio
+from typing import cast
+
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from pinnpoint.errors import LimitError, RequestError
+from pinnpoint_service.outbox import Outbox
 from pinnpoint_service.problems import Problem
 
 ADDRESS_BYTES = 2**16 - 1
@@ -14,6 +18,15 @@ class Connection(HttpToolsProtocol):
     _head_bytes: int | None = 0
     """Of the request line and headers so far. None while the body is arriving."""
     url = b""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._outbox = Outbox(transport, self.loop)
+        self.transport = cast(asyncio.Transport, self._outbox)
+
+    def eof_received(self) -> None:
+        # The transport closes next, and a client that has only stopped sending still wants its reply.
+        self._outbox.flush()
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None:
