@@ -113,3 +113,21 @@ CHAOS = System(
     assert "Nothing is published: against odeint, the measured error is" in run.stderr
     assert "shorten the times to about" in run.stderr
     assert checkpoint.version_folders(tmp_path) == []
+
+
+def test_linear_equation_that_changes_with_time_is_not_taken_for_a_constant_one(tmp_path):
+    (tmp_path / "mathieu.py").write_text("""import numpy as np
+from pinnpoint import Coordinate, Parameter, System
+MATHIEU = System(
+    "mathieu",
+    [Parameter("x0", "m", 1.0, low=0.5, high=1.5)],
+    [Coordinate("x", "m", "v")],
+    lambda t, x: -(2 + 0.3 * np.cos(t)) * x,
+    t_end=10,
+)""")
+    run = train("mathieu", tmp_path / "mathieu.py", tmp_path)
+    assert run.returncode == 0, run.stderr
+    result = pinnpoint.load("mathieu", models=tmp_path, systems=tmp_path / "mathieu.py").predict()
+    true = truth.tight_solve(lambda t, y: [y[1], -(2 + 0.3 * np.cos(t)) * y[0]], [1, 0], result.t)[0]
+    assert result.solved_by_odeint == []
+    assert truth.relative_error(result["x"], true) <= result.error_estimate <= 1e-6

@@ -142,7 +142,8 @@ class Equation:
     def is_linear(self) -> bool:
         """Whether the acceleration is a matrix times the state."""
         at_rest = dict.fromkeys(self.state, 0)
-        return not any(entry.has(*self.state) for entry in self.jacobian) and all(
+        jumps = [jump for a in self.accelerations for jump in a.atoms(sympy.sign)]  # their slope is 0
+        return not any(entry.has(*self.state) for entry in [*self.jacobian, *jumps]) and all(
             a.subs(at_rest) == 0 for a in self.accelerations
         )
 

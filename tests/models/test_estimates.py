@@ -22,12 +22,33 @@ def test_estimate_covers_the_error_closely_anywhere_in_the_pendulums_domain(pend
     assert np.median(ratios) <= 10
 
 
+def damaged(model, by):
+    weights = dict(model.checkpoint.weights)
+    weights["weights"] = weights["weights"] * (1 + by)
+    return pinnpoint.Model(dataclasses.replace(model.checkpoint, weights=weights), model.system, model.device)
+
+
+@pytest.mark.parametrize("outputs", [("x1", "x2"), ("x1", "x2", "v1", "v2")])
+@pytest.mark.parametrize("periods", [0.01, 0.3, 2, 300])
+def test_estimate_follows_the_error_of_damaged_oscillators_closely(oscillators, outputs, periods):
+    model, random, ratios = damaged(oscillators, 1e-7), np.random.default_rng(12), []
+    for _ in range(20):
+        row = {name: value * random.uniform(0.5, 2) for name, value in model.system.defaults.items()}
+        frequency = model.system.fastest_frequency(row)
+        t = np.sort(np.append(random.random(400), 1)) * periods * 2 * np.pi / frequency
+        result, true = model.predict(t, outputs=outputs, tolerance=1, **row), truth.oscillators(t, **row)
+        position = np.abs(true[:2]).max()
+        scales = [position] * 2 + [max(np.abs(true[2:]).max(), position * frequency)] * 2
+        error = max(np.abs(result[name] - true[i]).max() / scales[i] for i, name in enumerate(outputs))
+        ratios.append(result.error_estimate / error)
+        assert (
+            model.predict(t[-1], outputs=outputs, tolerance=1, **row).error_estimate == result.error_estimate
+        )
+    assert 1 <= min(ratios) <= max(ratios) <= 10
+
+
 def test_estimate_sees_a_damaged_network_and_the_row_goes_to_odeint(pendulum):
-    weights = dict(pendulum.checkpoint.weights)
-    weights["weights"] = weights["weights"] * (1 + 1e-4)
-    model = pinnpoint.Model(
-        dataclasses.replace(pendulum.checkpoint, weights=weights), pendulum.system, pendulum.device
-    )
+    model = damaged(pendulum, 1e-4)
     own, mended = model.predict(t_end=5, tolerance=1), model.predict(t_end=5)
     true = truth.pendulum(own.t)[0]
     assert 1e-5 < truth.relative_error(own["theta"], true) <= own.error_estimate < 1e-2

@@ -41,6 +41,17 @@ def test_row_is_the_same_on_any_time_grid_in_the_callers_order(case, points):
     np.testing.assert_array_equal(state(model, t[picks], columns)[0], state(model, t, columns)[0][..., picks])
 
 
+def test_derivative_is_the_same_on_a_sparse_grid_as_on_a_dense_one(case):
+    model, columns = case
+    t, by = np.linspace(0, 3, 2001), [next(iter(columns)), model.system.initial_values[-1]]
+    dense, sparse = (
+        model.predict(times, gradient=by, tolerance=1, **columns).gradient for times in (t, t[::400])
+    )
+    for output, derivatives in dense.items():
+        for name in by:
+            np.testing.assert_array_equal(sparse[output][name], derivatives[name][:, ::400])
+
+
 @pytest.mark.parametrize("t", [0, [0, 0, 0], [1, 0]])
 def test_initial_state_holds_exactly_at_zero(case, t):
     model, columns = case

@@ -126,3 +126,17 @@ def test_models_and_users_systems_cross_to_another_process(load, pendulum):
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(pendulum)).predict()["theta"], pendulum.predict()["theta"]
     )
+
+
+@pytest.mark.parametrize(
+    ("acceleration", "linear"),
+    [
+        ("-k * x - 0.1 * v", True),
+        ("-np.sign(k) * x", True),
+        ("-k * x + 1", False),
+        ("-k * abs(x)", False),
+        ("-k * x - 1e-9 * np.sign(v)", False),
+    ],
+)
+def test_only_a_matrix_times_the_state_counts_as_linear(load, acceleration, linear):
+    assert load("x, k: -k * x", f"x, v, k: {acceleration}").equation.is_linear == linear

@@ -42,6 +42,13 @@ class Dual:
     def __rtruediv__(self, other: Any) -> "Dual":
         return lift(other) / self
 
+    def __abs__(self) -> "Dual":
+        """Only for comparing: an equation's `abs` is the library's, which has a slope."""
+        return Dual(abs(self.value), None)
+
+    def __lt__(self, other: Any) -> Any:
+        return self.value < lift(other).value
+
     __radd__ = __add__
     __rmul__ = __mul__
 
@@ -55,6 +62,10 @@ class DualLibrary:
 
     def __init__(self, base: Any) -> None:
         self.base = base
+
+    def where(self, condition: Any, yes: Any, no: Any) -> Dual:
+        yes, no, where = lift(yes), lift(no), self.base.where
+        return Dual(where(condition, yes.value, no.value), where(condition, yes.slope, no.slope))
 
     def __getattr__(self, name: str) -> Any:
         if name not in FUNCTIONS:

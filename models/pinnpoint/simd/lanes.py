@@ -1,7 +1,9 @@
 """Numbers that record what is done to them, as LLVM instructions on vectors."""
 
+import itertools
 import math
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,11 +26,19 @@ _SINE, _COSINE = _economised(1, 9), _economised(0, 9)
 
 
 class Code:
-    """Straight-line instructions. One that is asked for twice is written once."""
+    """Straight-line instructions. One that is asked for twice is written once.
 
-    def __init__(self) -> None:
+    An instruction goes to the last begun of its operands' codes, so what does not depend on a later one
+    is computed ahead of it. `fetch` brings such a number over from the code that it belongs to.
+    """
+
+    _begun = itertools.count()
+
+    def __init__(self, fetch: Callable[["Lanes"], "Lanes"]) -> None:
         self.lines: list[str] = []
         self.declarations: set[str] = set()
+        self.rank = next(self._begun)
+        self._fetch = fetch
         self._names: dict[str, str] = {}
 
     def name(self, instruction: str) -> str:
@@ -40,35 +50,54 @@ class Code:
     def value(self, instruction: str) -> "Lanes":
         return Lanes(self, self.name(instruction))
 
-    def call(self, intrinsic: str, *arguments: "Lanes | float") -> "Lanes":
-        function = f"{VECTOR} @llvm.{intrinsic}.v{LANES}f64"
-        self.declarations.add(f"declare {function}({', '.join([VECTOR] * len(arguments))})")
-        return self.value(f"call {function}({', '.join(f'{VECTOR} {operand(a)}' for a in arguments)})")
+    def operand(self, value: "Lanes | float") -> str:
+        if isinstance(value, Lanes):
+            return (value if value.code is self else self._fetch(value)).name
+        return f"splat (double 0x{struct.pack('>d', value).hex()})"
 
     def splat(self, scalar: str) -> "Lanes":
         first = self.name(f"insertelement {VECTOR} poison, double {scalar}, i32 0")
         return self.value(f"shufflevector {VECTOR} {first}, {VECTOR} poison, <{LANES} x i32> zeroinitializer")
 
 
-def operand(value: "Lanes | float") -> str:
-    if isinstance(value, Lanes):
-        return value.name
-    return f"splat (double 0x{struct.pack('>d', value).hex()})"
+def _emit(template: str, *operands: "Lanes | float") -> "Lanes":
+    code = max((x.code for x in operands if isinstance(x, Lanes)), key=lambda code: code.rank)
+    return code.value(template.format(*map(code.operand, operands)))
+
+
+def _call(intrinsic: str, *arguments: "Lanes | float") -> "Lanes":
+    function = f"{VECTOR} @llvm.{intrinsic}.v{LANES}f64"
+    result = _emit(f"call {function}({', '.join([VECTOR + ' {}'] * len(arguments))})", *arguments)
+    result.code.declarations.add(f"declare {function}({', '.join([VECTOR] * len(arguments))})")
+    return result
 
 
 class Lanes:
-    """One number for each of several rows, or times. Adding 0 and multiplying by 0 or 1 cost nothing."""
+    """One number for each of several rows, or times. Adding 0 and multiplying by 0 or 1 cost nothing.
 
-    __slots__ = ("code", "name")
+    Products are fused into sums here and not by LLVM, so a formula rounds alike in every routine.
+    """
+
+    __slots__ = ("code", "factors", "name")
     __array_ufunc__ = None  # so that NumPy's scalars leave the arithmetic to this class
 
     def __init__(self, code: Code, name: str) -> None:
         self.code, self.name = code, name
+        self.factors: tuple[Any, Any] | None = None
 
     def _binary(self, instruction: str, left: Any, right: Any) -> Any:
         if not isinstance(left, Lanes | float | int) or not isinstance(right, Lanes | float | int):
             return NotImplemented
-        return self.code.value(f"{instruction} contract {VECTOR} {operand(left)}, {operand(right)}")
+        if instruction in ("fadd", "fsub"):
+            if isinstance(right, Lanes) and right.factors:
+                first, second = right.factors
+                return _call("fmuladd", first if instruction == "fadd" else -first, second, left)
+            if isinstance(left, Lanes) and left.factors:
+                return _call("fmuladd", *left.factors, right if instruction == "fadd" else -right)
+        result = _emit(f"{instruction} {VECTOR} {{}}, {{}}", left, right)
+        if instruction == "fmul":
+            result.factors = left, right
+        return result
 
     def __add__(self, other: Any) -> Any:
         return self if other == 0 else self._binary("fadd", self, other)
@@ -83,32 +112,35 @@ class Lanes:
         return 0.0 if other == 0 else self if other == 1 else self._binary("fmul", self, other)
 
     def __truediv__(self, other: Any) -> Any:
-        return self * (1 / other) if isinstance(other, float | int) else self._binary("fdiv", self, other)
+        ahead = isinstance(other, float | int) or (
+            isinstance(other, Lanes) and other.code.rank < self.code.rank
+        )
+        return self * (1 / other) if ahead else self._binary("fdiv", self, other)
 
     def __rtruediv__(self, other: Any) -> Any:
         return 0.0 if other == 0 else self._binary("fdiv", other, self)
 
     def __neg__(self) -> "Lanes":
-        return self.code.value(f"fneg contract {VECTOR} {self.name}")
+        return _emit(f"fneg {VECTOR} {{}}", self)
 
     def __abs__(self) -> "Lanes":
-        return self.code.call("fabs", self)
+        return _call("fabs", self)
 
     def __pow__(self, exponent: Any) -> Any:
         if isinstance(exponent, Lanes) or (2 * exponent) % 1 or abs(exponent) > 32:
-            return self.code.call("pow", self, exponent)
+            return _call("pow", self, exponent)
         if exponent < 0:
             return 1 / self**-exponent
-        return math.prod([self] * int(exponent), start=self.code.call("sqrt", self) if exponent % 1 else 1.0)
+        return math.prod([self] * int(exponent), start=_call("sqrt", self) if exponent % 1 else 1.0)
 
     def __rpow__(self, base: float) -> "Lanes":
-        return self.code.call("pow", base, self)
+        return _call("pow", base, self)
 
     def __lt__(self, other: Any) -> "Lanes":
-        return self.code.value(f"fcmp olt {VECTOR} {self.name}, {operand(other)}")
+        return _emit(f"fcmp olt {VECTOR} {{}}, {{}}", self, other)
 
     def __gt__(self, other: Any) -> "Lanes":
-        return self.code.value(f"fcmp ogt {VECTOR} {self.name}, {operand(other)}")
+        return _emit(f"fcmp ogt {VECTOR} {{}}, {{}}", self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -120,14 +152,13 @@ class LaneLibrary:
     abs = staticmethod(abs)
 
     def __getattr__(self, name: str) -> Any:
-        return lambda x: x.code.call(name, x) if isinstance(x, Lanes) else getattr(math, name)(x)
+        return lambda x: _call(name, x) if isinstance(x, Lanes) else getattr(math, name)(x)
 
     @staticmethod
     def where(condition: Lanes | bool, yes: Any, no: Any) -> Any:
         if not isinstance(condition, Lanes):
             return yes if condition else no
-        choices = f"{VECTOR} {operand(yes)}, {VECTOR} {operand(no)}"
-        return condition.code.value(f"select <{LANES} x i1> {condition.name}, {choices}")
+        return _emit(f"select <{LANES} x i1> {{}}, {VECTOR} {{}}, {VECTOR} {{}}", condition, yes, no)
 
     def maximum(self, a: Any, b: Any) -> Any:
         return self.where(a > b, a, b)
@@ -151,11 +182,10 @@ class LaneLibrary:
 
 def _reduce(x: Lanes) -> tuple[Lanes, Lanes]:
     """x − kπ within ±π/2, right to its last digits even next to a multiple of π, and (−1)^k."""
-    call = x.code.call
-    turns = call("rint", x * (1 / math.pi))
-    rest = call("fma", turns, -_PI_TAIL, call("fma", turns, -math.pi, x))
+    turns = _call("rint", x * (1 / math.pi))
+    rest = _call("fma", turns, -_PI_TAIL, _call("fma", turns, -math.pi, x))
     half = turns * 0.5
-    return rest, 1 - 4 * abs(half - call("rint", half))
+    return rest, 1 - 4 * abs(half - _call("rint", half))
 
 
 def horner(coefficients: Any, u: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from pinnpoint.simd.dual import Dual
-from pinnpoint.simd.lanes import LANES, VECTOR, Code, Lanes, operand
+from pinnpoint.simd.lanes import LANES, VECTOR, Code, Lanes
 
 _SIGNATURE = "(ptr noalias %slots, ptr noalias %source, ptr noalias %target, i64 %first, i64 %count)"
 _ATTRIBUTES = f'nounwind "min-legal-vector-width"="{64 * LANES}"'
@@ -18,16 +18,21 @@ class Workspace:
     def __init__(self, fixed: Sequence[Hashable], parameters: Sequence[Hashable], derivative: bool) -> None:
         slopes = [("slope", key) for key in parameters if derivative]
         self.slots = {key: slot for slot, key in enumerate([*fixed, *parameters, *slopes])}
+        self.routines: dict[Code, Routine] = {}
 
     def slot(self, key: Hashable) -> int:
         return self.slots.setdefault(key, len(self.slots))
 
 
 class Routine:
-    """Runs once, with a row in each lane. A key must be stored by some routine before it is loaded."""
+    """Runs once, with a row in each lane. A key must be stored by some routine before it is loaded.
+
+    It may use the numbers of one that was begun, and is run, before it. They are passed through a slot.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
-        self.code = Code()
+        self.code = Code(self._fetch)
+        workspace.routines[self.code] = self
         self._workspace = workspace
         self._parts: list[Routine] = []
 
@@ -40,13 +45,16 @@ class Routine:
         if isinstance(value, Dual):
             self.store(("slope", key), value.slope)
             value = value.value
-        self.code.lines.append(
-            f"store {VECTOR} {operand(value)}, ptr {self._address(key)}, align {8 * LANES}"
-        )
+        self._write(self._address(key), value)
 
     def constant(self, index: int) -> Lanes:
         """A number of `source`, the same in every lane."""
         return self._splat(self.code.name(f"getelementptr double, ptr %source, i64 {index}"))
+
+    def give(self, values: Sequence[Any]) -> None:
+        """Writes vectors to `target`, one after another."""
+        for i, value in enumerate(values):
+            self._write(self.code.name(f"getelementptr {VECTOR}, ptr %target, i64 {i}"), value)
 
     def then(self) -> "Routine":
         """A further part, run after this one. LLVM's time grows with the square of a part's length."""
@@ -57,13 +65,19 @@ class Routine:
 
     def definition(self, name: str) -> str:
         parts = {f"{name}.{index}": part for index, part in enumerate(self._parts)}
-        calls = [f"call i64 @{label}(ptr %slots, ptr null, ptr null, i64 0, i64 0)" for label in parts]
+        calls = [f"call i64 @{label}(ptr %slots, ptr %source, ptr null, i64 0, i64 0)" for label in parts]
         lines = [
             f"define i64 @{name}{_SIGNATURE} {_ATTRIBUTES} {{",
             self._body("\n".join(self.code.lines + calls)),
             "}",
         ]
         return "\n".join(lines + [part.definition(label) for label, part in parts.items()])
+
+    def _fetch(self, value: Lanes) -> Lanes:
+        key = value.code, value.name
+        if key not in self._workspace.slots:
+            self._workspace.routines[value.code].store(key, value)
+        return self._read(self._address(key))
 
     def _body(self, instructions: str) -> str:
         return f"{instructions}\nret i64 0"
@@ -73,6 +87,9 @@ class Routine:
 
     def _address(self, key: Hashable) -> str:
         return self.code.name(f"getelementptr {VECTOR}, ptr %slots, i64 {self._workspace.slot(key)}")
+
+    def _write(self, address: str, value: Any, alignment: int = 8 * LANES) -> None:
+        self.code.lines.append(f"store {VECTOR} {self.code.operand(value)}, ptr {address}, align {alignment}")
 
     def _read(self, address: str) -> Lanes:
         return self.code.value(f"load {VECTOR}, ptr {address}, align {8 * LANES}")
@@ -91,7 +108,7 @@ class Sweep(Routine):
         self.source = self.code.value(f"load {VECTOR}, ptr %from, align 8")
 
     def write_while(self, condition: Lanes, value: Any) -> None:
-        self._condition, self._value = condition.name, f"{VECTOR} {operand(value)}"
+        self._condition, self._value = condition.name, f"{VECTOR} {self.code.operand(value)}"
         self.code.declarations |= {
             f"declare i{LANES} @llvm.ctpop.i{LANES}(i{LANES})",
             f"declare void @llvm.masked.store.v{LANES}f64.p0({VECTOR}, ptr, i32, {_MASK})",
@@ -150,5 +167,4 @@ class Tile(Routine):
         for row in reversed(range(LANES)):
             inside, offset = name(f"icmp slt i64 {row}, %count"), name(f"mul i64 {row}, %first")
             place = name(f"select i1 {inside}, i64 {offset}, i64 0")
-            address = name(f"getelementptr double, ptr %target, i64 {place}")
-            self.code.lines.append(f"store {VECTOR} {operand(rows[row])}, ptr {address}, align 8")
+            self._write(name(f"getelementptr double, ptr %target, i64 {place}"), rows[row], alignment=8)

@@ -1,7 +1,7 @@
 """A network that learns one short window of time and is chained along the trajectory.
 
 It serves the general models and users' own systems. `chain` holds the maths, `kernel` runs it on a
-CPU and `module` in PyTorch.
+CPU, as `routines` that `loop` calls, and `module` in PyTorch.
 """
 
 import dataclasses

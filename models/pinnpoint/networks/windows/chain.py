@@ -87,7 +87,7 @@ class Chain:
 
     def no_errors(self, state: Sequence[Any]) -> Errors:
         zero = abs(state[0]) * 0.0
-        return Errors([zero] * len(state), [zero, zero], self._largest([zero, zero], state))
+        return Errors([zero] * len(state), [zero, zero], self.largest([zero, zero], state))
 
     def carry(
         self, errors: Errors, window: Window, parameters: Sequence[Any], t_last: Any, careful: bool
@@ -111,7 +111,7 @@ class Chain:
             state = [curve[0] for curve in curves] + [curve[1] * window.pace for curve in curves]
             physics = self._physics((window.index + u) * step, state, parameters)
             if node in (rule.nodes[len(rule.nodes) // 2], rule.nodes[-1]):
-                peak = self._largest(peak, state)
+                peak = self.largest(peak, state)
             forcing.append(
                 [
                     (2 * half + rounding[i] - physics[i] * (step * step)) * (length * length)
@@ -133,11 +133,11 @@ class Chain:
             seen = []
             for j, (jacobian, force) in enumerate(zip(jacobians, forcing, strict=True)):
                 seen.append(error := rule.integrate(start, pushes, j))
-                pushes[j] = [_dot(row, error, f) for row, f in zip(jacobian, force, strict=True)]
+                pushes[j] = [dot(row, error, f) for row, f in zip(jacobian, force, strict=True)]
         end = rule.integrate(start, pushes, -1)
         worst = [0.0 * length] * 2
         for error in (*seen, end):
-            worst = self._largest(worst, error)
+            worst = self.largest(worst, error)
         stretch = 1 / where(length > NEGLIGIBLE, length, 1.0)
         signed = end[:count] + [value * stretch for value in end[count:]]
         maximum = self._library.maximum
@@ -175,7 +175,7 @@ class Chain:
             x = self._library.where(abs(x) > turn, turn, x)
         return 8 * _ROUNDING * x
 
-    def _largest(self, so_far: list[Any], state: Sequence[Any]) -> list[Any]:
+    def largest(self, so_far: list[Any], state: Sequence[Any]) -> list[Any]:
         result = list(so_far)
         for i, value in enumerate(state):
             result[i // self._count] = self._library.maximum(abs(value), result[i // self._count])
@@ -186,7 +186,7 @@ def flush(library: Any, value: Any) -> Any:
     return library.where(abs(value) < NEGLIGIBLE, 0.0, value)
 
 
-def _dot(left: Sequence[Any], right: Sequence[Any], total: Any) -> Any:
+def dot(left: Sequence[Any], right: Sequence[Any], total: Any) -> Any:
     for a, b in zip(left, right, strict=True):
         total = total + a * b
     return total
@@ -217,5 +217,5 @@ class _Rule:
         order = np.roll(range(len(pushes)), -max(node, 0)).tolist()
         once, twice = ([weights[node][j] for j in order] for weights in (self._once, self._twice))
         columns = [[pushes[j][i] for j in order] for i in range(count)]
-        positions = [_dot(twice, columns[i], start[i] + where * start[count + i]) for i in range(count)]
-        return positions + [_dot(once, columns[i], start[count + i]) for i in range(count)]
+        positions = [dot(twice, columns[i], start[i] + where * start[count + i]) for i in range(count)]
+        return positions + [dot(once, columns[i], start[count + i]) for i in range(count)]

@@ -7,17 +7,21 @@ from pinnpoint.networks.windows.layout import LONG_ROW
 from pinnpoint.simd.calls import call, jit, load_row, new_slots
 from pinnpoint.simd.lanes import LANES
 
-SLOTS = ("t_last", "pace", "position error", "state error")
+SLOTS = ("t_last", "pace", "ended", "position error", "state error")
 """The first slots. The parameters follow, and then their slopes if a derivative is wanted."""
-_T_LAST, _PACE, _POSITION_ERROR, _STATE_ERROR, _PARAMETERS = range(5)
-_START, _STEP, _CAREFUL_STEP, _FINISH, _OUTPUTS = range(5)
-_CHUNK, _CLASSES = 1024, 256
+_T_LAST, _PACE, _ENDED, _POSITION_ERROR, _STATE_ERROR, _PARAMETERS = range(6)
+# A program is three numbers, and then the addresses of its routines. There is a sweep for each output.
+# Only a linear program goes on after those, as in the second line.
+_SLOT_COUNT, _SIZE, _WEIGHTS, _START, _STEP, _CAREFUL_STEP, _FINISH, _SWEEPS = range(8)
+_ADVANCE, _EXPAND, _POSITIONS, _VELOCITIES, _CLOSE, _PROBES = range(6)
+_CHUNK, _CLASSES, _HELD_TIMES = 1024, 256, 64
+_TIMES_FOR_A_SWEEP = 4
+"""With fewer than this to a window, it is quicker to take one time for all rows."""
 
 
 @jit
 def run(
-    routines: Indices,
-    slot_count: int,
+    program: Indices,
     table: Array,
     t: Array,
     outputs: Indices,
@@ -28,48 +32,129 @@ def run(
     careful: bool,
 ) -> None:
     """`table` holds the rows of `values` from `start` on."""
-    rows, points = values.shape[1], len(t)
-    slots = new_slots(slot_count)
+    points, size, t_last = len(t), program[_SIZE], t[-1]
+    linear = program[_SWEEPS + size :]
+    slots = new_slots(program[_SLOT_COUNT])
+    memory = slots.ctypes.data
     times = np.full(points + LANES, np.inf)
     for i in range(points):
         times[i] = t[i]
-    t_last = t[-1]
-    error_slot = _POSITION_ERROR
-    for output in outputs:
-        if 2 * output >= len(routines) - _OUTPUTS:
-            error_slot = _STATE_ERROR
+    error_slot = _STATE_ERROR if 2 * outputs.max() >= size else _POSITION_ERROR
     for lane in range(LANES):
         slots[_T_LAST, lane] = t_last
-    memory, source, target = slots.ctypes.data, times.ctypes.data, np.int64(values.ctypes.data)
-    cursors = np.zeros(LANES, np.int64)
+    held = new_slots(size * _HELD_TIMES if len(linear) else 0).reshape(-1, size, LANES)
+    rows, cursors = np.empty(LANES, np.int64), np.empty(LANES, np.int64)
 
     for first in range(0, table.shape[1], _CHUNK):
         order = _alike_together(table[-1], first, min(first + _CHUNK, table.shape[1]))
         for block in range(0, len(order), LANES):
             used = min(LANES, len(order) - block)
             for lane in range(LANES):
-                load_row(slots, _PARAMETERS, lane, table, order[block + min(lane, used - 1)], by)
-            call(routines[_START], memory, 0, 0, 0, 0)
-            longest = 0.0
-            for lane in range(used):
-                cursors[lane] = 0
-                longest = max(longest, t_last * slots[_PACE, lane])
-            for window in range(1, int(longest) + 2):
-                call(routines[_CAREFUL_STEP if careful or longest > LONG_ROW else _STEP], memory, 0, 0, 0, 0)
-                for lane in range(used):
-                    cursor = cursors[lane]
-                    if times[cursor] * slots[_PACE, lane] < window:
-                        for i in range(len(outputs)):
-                            to = target + 8 * points * (i * rows + start + order[block + lane])
-                            routine = routines[_OUTPUTS + outputs[i]]
-                            cursors[lane] = call(
-                                routine, np.int64(memory) + 8 * lane, source, to, cursor, points
-                            )
+                row = order[block + min(lane, used - 1)]
+                load_row(slots, _PARAMETERS, lane, table, row, by)
+                rows[lane], cursors[lane] = start + row, 0
+            call(program[_START], memory, program[_WEIGHTS], 0, 0, 0)
+            windows = _windows_until(slots, t_last, 0)
+
+            if not len(linear):
+                step = program[_CAREFUL_STEP if careful or windows > LONG_ROW else _STEP]
+                for window in range(1, windows + 1):
+                    _call(step, memory)
+                    _sweep(program, slots, times, outputs, values, rows, cursors, used, window)
+            else:
+                if windows > 1:
+                    for probe in range(_PROBES, len(linear) - 1):
+                        _call(linear[probe], memory)
+                        _call(program[_STEP], memory)
+                    _call(linear[-1], memory)
+                if points * LANES < _TIMES_FOR_A_SWEEP * windows * used:
+                    _time_by_time(linear, slots, held, t, outputs, values, rows, used)
+                    cursors[:] = points
+                else:
+                    for window in range(1, windows + 1):
+                        _call(linear[_EXPAND], memory)
+                        _sweep(program, slots, times, outputs, values, rows, cursors, used, window)
+                        call(linear[_ADVANCE], memory, times[points - 1 :].ctypes.data, 0, 0, 0)
+                if by < 0:
+                    _call(linear[_CLOSE], memory)
+                    _call(program[_STEP], memory)
+
             if by < 0:
-                call(routines[_FINISH], memory, 0, 0, 0, 0)
+                _call(program[_FINISH], memory)
                 for lane in range(used):
-                    finished = cursors[lane] == points
-                    estimate[start + order[block + lane]] = slots[error_slot, lane] if finished else np.nan
+                    estimate[rows[lane]] = slots[error_slot, lane] if cursors[lane] == points else np.nan
+
+
+@jit
+def _sweep(
+    program: Indices,
+    slots: Array,
+    times: Array,
+    outputs: Indices,
+    values: Array,
+    rows: Indices,
+    cursors: Indices,
+    used: int,
+    window: int,
+) -> None:
+    """Writes each row's times within this window, eight at once."""
+    memory, source, target = np.int64(slots.ctypes.data), times.ctypes.data, np.int64(values.ctypes.data)
+    points = values.shape[2]
+    for lane in range(used):
+        cursor = cursors[lane]
+        if times[cursor] * slots[_PACE, lane] < window:
+            for i in range(len(outputs)):
+                to = target + 8 * points * (i * values.shape[1] + rows[lane])
+                cursors[lane] = call(
+                    program[_SWEEPS + outputs[i]], memory + 8 * lane, source, to, cursor, points
+                )
+
+
+@jit
+def _time_by_time(
+    linear: Indices,
+    slots: Array,
+    held: Array,
+    t: Array,
+    outputs: Indices,
+    values: Array,
+    rows: Indices,
+    used: int,
+) -> None:
+    """Takes each row to the window that holds the next time, and computes that time for all of them.
+    The results are `held` for a while, since memory is far quicker to write along a row."""
+    memory, size = slots.ctypes.data, held.shape[1]
+    positions, velocities = 2 * outputs.min() < size, 2 * outputs.max() >= size
+    for first in range(0, len(t), _HELD_TIMES):
+        count = min(_HELD_TIMES, len(t) - first)
+        for point in range(count):
+            time = np.int64(t.ctypes.data) + 8 * (first + point)
+            for _ in range(_windows_until(slots, t[first + point], 1)):
+                call(linear[_ADVANCE], memory, time, 0, 0, 0)
+            to = np.int64(held.ctypes.data) + 8 * LANES * size * point
+            if positions:
+                call(linear[_POSITIONS], memory, time, to, 0, 0)
+            if velocities:
+                call(linear[_VELOCITIES], memory, time, to + 4 * LANES * size, 0, 0)
+        for i in range(len(outputs)):
+            for lane in range(used):
+                row, column = values[i, rows[lane], first:], held[:, outputs[i], lane]
+                for point in range(count):
+                    row[point] = column[point]
+
+
+@jit
+def _windows_until(slots: Array, t: float, from_here: int) -> int:
+    """The most windows that a row must begin in order to hold this time: in all, or `from_here`."""
+    most = -1.0
+    for lane in range(LANES):
+        most = max(most, np.floor(t * slots[_PACE, lane]) - from_here * slots[_ENDED, lane])
+    return int(most) + 1
+
+
+@jit
+def _call(routine: int, memory: int) -> None:
+    call(routine, memory, 0, 0, 0, 0)
 
 
 @jit
