@@ -29,13 +29,16 @@ class Layout(BaseModel, frozen=True):
 
 
 class Box:
-    """The features are the units, then the initial state."""
+    """The features are the units, then the initial state. The basis is Legendre's, then t and 1."""
 
     def __init__(self, system: System, layout: Layout, tensors: Tensors) -> None:
         self._layout, self._initial = layout, system.initial_values
         self._units, weights = tensors["units"].tolist(), tensors["weights"].transpose(1, 0, 2)
         once, twice = (weights @ integrated(weights.shape[2], times).T for times in (1, 2))
-        self._series = np.concatenate([twice, once / layout.t_max])
+        series, state = np.concatenate([twice, once / layout.t_max]), len(self._initial)
+        self.mixing = np.zeros((state, len(self._units) + state, series.shape[2] + 2))
+        self.mixing[:, :-state, :-2] = series
+        self.mixing[:, -state:, -2:] = np.stack([np.eye(state, k=state // 2), np.eye(state)], -1)
         self._envelope = tensors.get("envelope")
 
     def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
@@ -43,12 +46,10 @@ class Box:
         units = unit_values(library, inputs, [parameters[item.name] for item in inputs], self._units)
         return units + [parameters[name] for name in self._initial]
 
-    def shapes(self, t: Array) -> Array:
-        state, units, size = self._series.shape
-        shapes = np.empty((state, units + state, len(t)))
-        shapes[:, :units] = self._series @ polynomials(size, t / self._layout.t_max).T * (t > 0)
-        shapes[:, units:] = np.eye(state)[..., None] + np.eye(state, k=state // 2)[..., None] * t
-        return shapes
+    def basis(self, library: Any, t: Any) -> list[Any]:
+        # The series vanish at 0 only to rounding, and the initial state is to hold exactly.
+        series = polynomials(self.mixing.shape[2] - 2, t / self._layout.t_max)
+        return [*(library.where(t > 0, value, 0.0) for value in series), t, 0 * t + 1]
 
     def bounds(self, t_last: float) -> Array:
         assert self._envelope is not None, "only a calibrated network is served"

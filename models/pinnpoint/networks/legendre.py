@@ -1,5 +1,7 @@
 """The basis in time that accelerations are learned in."""
 
+from typing import Any
+
 import numpy as np
 from numpy.polynomial import legendre
 
@@ -17,11 +19,14 @@ def integrated(count: int, times: int) -> Array:
     return np.pad(series, ((0, 2 - times), (0, 0)))
 
 
-def polynomials(count: int, u: Array) -> Array:
-    """(points, count): the Legendre polynomials on [0, 1]."""
-    return np.asarray(legendre.legvander(2 * u - 1, count - 1), dtype=np.float64)
+def polynomials(count: int, u: Any) -> list[Any]:
+    """The Legendre polynomials on [0, 1], in any library's numbers."""
+    table = [0 * u + 1, x := 2 * u - 1]
+    for k in range(1, count - 1):
+        table.append((2 * k + 1) / (k + 1) * x * table[-1] - k / (k + 1) * table[-2])
+    return table[:count]
 
 
 def integration_matrices(count: int, u: Array) -> list[Array]:
     """(points, count) each: the polynomials at `u`, and their two integrals from 0."""
-    return [polynomials(count + 2, u) @ integrated(count, times) for times in range(3)]
+    return [np.stack(polynomials(count + 2, u), -1) @ integrated(count, times) for times in range(3)]

@@ -15,32 +15,35 @@ from pinnpoint.networks.separable import Separable
 from pinnpoint.system import System
 
 _ROUNDING = 2.0**-52
+_STILL = 1e-100
+"""A wave slower than this is a steady drift."""
 
 
 class PlaneWaves:
-    """The features are the initial state."""
+    """The features are the initial state. The basis is each cos(ωt) − 1, each sin(ωt)/ω, and 1."""
 
     def __init__(self, checkpoint: Checkpoint, system: System) -> None:
         self._system = system
-        self._frequencies, self._amplitudes, self._residuals = (
+        self._frequencies, amplitudes, self._residuals = (
             checkpoint.weights[name] for name in ("frequencies", "amplitudes", "residuals")
         )
-        self._gains = np.abs(self._amplitudes).sum(2).max(1)
+        self._gains = np.abs(amplitudes).sum(2).max(1)
+        none, slopes = np.zeros_like(amplitudes), -(self._frequencies**2)[:, None, None] * amplitudes
+        cosines = np.block([[amplitudes, none], [none, amplitudes]])
+        sines = np.block([[none, amplitudes], [slopes, none]])
+        self.mixing = np.stack([*cosines, *sines, np.eye(len(system.outputs))], -1)
 
     def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
         return [parameters[name] for name in self._system.initial_values]
 
-    def shapes(self, t: Array) -> Array:
-        frequencies = self._frequencies[:, None]
-        phases = frequencies * t
-        # sin(ωt)/ω, which is a steady drift at a frequency of 0.
-        swing = t * np.divide(np.sin(phases), phases, out=np.ones_like(phases), where=phases > 0)
-        cosine, sine, slope = (
-            np.einsum("wij,wt->ijt", self._amplitudes, wave)
-            for wave in (np.cos(phases) - 1, swing, -(frequencies**2) * swing)
-        )
-        cosine += np.eye(len(cosine))[..., None]
-        return np.concatenate([np.concatenate([cosine, sine], 1), np.concatenate([slope, cosine], 1)])
+    def basis(self, library: Any, t: Any) -> list[Any]:
+        frequencies = self._frequencies.tolist()
+        dips = [-2 * library.sin(omega / 2 * t) ** 2 for omega in frequencies]
+        return [
+            *dips,
+            *(library.sin(omega * t) / omega if omega > _STILL else t for omega in frequencies),
+            1.0,
+        ]
 
     def bounds(self, t_last: float) -> Array:
         """Each wave's residual drives an error in resonance, which grows with t, or t² if it is slow."""

@@ -150,21 +150,23 @@ class Sweep(Routine):
 
 
 class Tile(Routine):
-    """Runs once, with a time in each lane, for every row of a block. It writes `count` rows of `target`,
-    which are `first` numbers apart."""
+    """A matrix product: the slots keyed 0 to `size`, with a row in each lane, times as many vectors of
+    `source`. It writes `count` rows of `target`, which are `first` numbers apart."""
 
-    def of_row(self, key: Hashable, row: int) -> Lanes:
-        return self._splat(self.code.name(f"getelementptr double, ptr {self._address(key)}, i64 {row}"))
-
-    def shape(self, index: int) -> Lanes:
-        """A vector of `source`."""
-        address = self.code.name(f"getelementptr {VECTOR}, ptr %source, i64 {index}")
-        return self.code.value(f"load {VECTOR}, ptr {address}, align 8")
-
-    def write(self, rows: Sequence[Any]) -> None:
+    def __init__(self, workspace: Workspace, size: int) -> None:
+        super().__init__(workspace)
         name = self.code.name
+        totals: list[Any] = [0.0] * LANES
+        # The first terms are the largest, and adding those last loses the fewest digits.
+        for i in reversed(range(size)):
+            address = name(f"getelementptr {VECTOR}, ptr %source, i64 {i}")
+            vector = self.code.value(f"load {VECTOR}, ptr {address}, align 8")
+            for row in range(LANES):
+                totals[row] += (
+                    self._splat(name(f"getelementptr double, ptr {self._address(i)}, i64 {row}")) * vector
+                )
         # Rows past `count` land on the first, which is written last.
         for row in reversed(range(LANES)):
             inside, offset = name(f"icmp slt i64 {row}, %count"), name(f"mul i64 {row}, %first")
             place = name(f"select i1 {inside}, i64 {offset}, i64 0")
-            self._write(name(f"getelementptr double, ptr %target, i64 {place}"), rows[row], alignment=8)
+            self._write(name(f"getelementptr double, ptr %target, i64 {place}"), totals[row], alignment=8)

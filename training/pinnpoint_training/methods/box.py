@@ -87,7 +87,7 @@ def train(run: Run, options: Options) -> Trained:
 
     def evaluate(columns: dict[str, Array], t: Array) -> Array:
         features: Array = np.stack(np.broadcast_arrays(*factors.features(np, columns)), 1)
-        return features @ factors.shapes(t)
+        return features @ (factors.mixing @ np.array(factors.basis(np, t)))
 
     tensors["envelope"] = calibrate_envelope(run, evaluate, rows=min(1500, 100 * 2 ** len(free)))
     return Trained(

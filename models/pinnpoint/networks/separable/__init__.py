@@ -12,6 +12,7 @@ from pinnpoint import measure
 from pinnpoint.arrays import Array
 from pinnpoint.networks import Answer
 from pinnpoint.networks.separable import loop
+from pinnpoint.networks.separable.shapes import Shapes
 from pinnpoint.query import Query
 from pinnpoint.simd.compiler import Compiled
 from pinnpoint.simd.dual import DualLibrary, lift
@@ -21,18 +22,21 @@ from pinnpoint.system import System
 from pinnpoint.threads import for_row_ranges
 
 _LANES = LaneLibrary()
-_POINTS_AT_ONCE = 4096
+_POINTS_AT_ONCE = 2048
 # Shares of the last time at which to look for a row's scale. No period divides them all, and a scale
 # that comes out too small only makes the estimate safer.
 _PROBES = np.array([0.0, 0.17, 0.41, 0.73, 1.0])
 
 
 class Factors(Protocol):
+    mixing: Array
+    """(state, features, basis). The shapes are this times the basis."""
+
     def features(self, library: Any, parameters: dict[str, Any]) -> list[Any]:
         """Plain arithmetic on the numbers of any library."""
 
-    def shapes(self, t: Array) -> Array:
-        """(state, features, times)."""
+    def basis(self, library: Any, t: Any) -> list[Any]:
+        """Functions of time, likewise."""
 
     def bounds(self, t_last: float) -> Array:
         """(2, 3): the absolute error of the positions and of the velocities by that time, each as a
@@ -43,6 +47,7 @@ class Separable:
     def __init__(self, system: System, factors: Factors, scale_floor: float) -> None:
         self._system, self._factors, self._floor = system, factors, scale_floor
         self._names = list(system.defaults)
+        self._shapes = Shapes(factors.mixing, functools.partial(factors.basis, _LANES))
         self._kernel = functools.cache(self._compile)
         self._kernel(False)
         self._recent = functools.lru_cache(maxsize=16)(self._for_times)
@@ -85,37 +90,42 @@ class Separable:
     def _for_times(self, times: bytes, t_last: float, outputs: tuple[str, ...]) -> tuple[Array, Array]:
         """The shapes in tiles, and the numbers that the estimate needs."""
         wanted, count = [self._system.outputs.index(name) for name in outputs], len(self._system.coordinates)
-        shapes = self._factors.shapes(np.append(_PROBES * t_last, np.frombuffer(times)))
-        probes = shapes[:count, :, : len(_PROBES)].transpose(0, 2, 1)
+        probes = self._shapes.tiles(_PROBES * t_last, range(count))
         bounds = self._factors.bounds(t_last) * [[min(wanted) < count], [max(wanted) >= count]]
-        return loop.tiled(shapes[wanted, :, len(_PROBES) :]), np.concatenate([bounds.ravel(), probes.ravel()])
+        return self._shapes.tiles(np.frombuffer(times), wanted), np.concatenate(
+            [bounds.ravel(), probes.ravel()]
+        )
 
     def _compile(self, derivative: bool) -> tuple[Compiled, int]:
         workspace = Workspace(loop.SLOTS, self._names, derivative)
-        start, tile = Routine(workspace), Tile(workspace)
+        start = Routine(workspace)
         parameters = {name: start.load(name) for name in self._names}
         features = self._factors.features(DualLibrary(_LANES) if derivative else _LANES, parameters)
         for i, feature in enumerate(features):
             start.store(i, lift(feature).slope if derivative else feature)
         if not derivative:
             start.store("estimate", self._estimate(start, parameters, features))
-        totals: list[Any] = [0.0] * LANES
-        # The first features are the largest, and adding those last loses the fewest digits.
-        for i in reversed(range(len(features))):
-            totals = [total + tile.of_row(i, row) * tile.shape(i) for row, total in enumerate(totals)]
-        tile.write(totals)
-        return Compiled([start, tile]), len(workspace.slots)
+        return Compiled([start, Tile(workspace, len(features))]), len(workspace.slots)
 
     def _estimate(self, routine: Routine, parameters: dict[str, Any], features: list[Any]) -> Any:
         system, count = self._system, len(self._system.coordinates)
-        constants = (routine.constant(i) for i in range(6 + count * len(_PROBES) * len(features)))
+        constants = map(routine.constant, range(6))
         initial = [abs(parameters[name]) for name in system.initial_values]
         sizes = [
             1.0,
             *(functools.reduce(_LANES.maximum, part) for part in (initial[:count], initial[count:])),
         ]
         bounds = [sum(size * next(constants) for size in sizes) for _ in range(2)]
-        probes = [abs(sum(f * next(constants) for f in features)) for _ in range(count * len(_PROBES))]
+        probes = [
+            abs(
+                sum(
+                    f * routine.constant(6 + (i * len(features) + j) * LANES + probe)
+                    for j, f in enumerate(features)
+                )
+            )
+            for i in range(count)
+            for probe in range(len(_PROBES))
+        ]
         frequency = system.equation.frequency(_LANES)(list(parameters.values()))
         scales = measure.shared_scales(_LANES, functools.reduce(_LANES.maximum, probes), sizes[2], frequency)
         position, velocity = (b / _LANES.maximum(s, self._floor) for b, s in zip(bounds, scales, strict=True))

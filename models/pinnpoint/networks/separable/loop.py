@@ -10,15 +10,26 @@ SLOTS = ("estimate",)
 """The first slot. The parameters follow, and then their slopes if a derivative is wanted."""
 _ESTIMATE, _PARAMETERS = range(2)
 _FEATURES, _TILE = range(2)
+_BASIS = _FEATURES
+"""The shapes have the same two kinds of routine."""
 
 
-def tiled(shapes: Array) -> Array:
-    """(outputs, features, times) as (outputs, tiles, features, LANES). The last tile overlaps the one
-    before it, so that none reaches past the end of a row."""
-    points = shapes.shape[2]
-    starts = np.minimum(np.arange(0, points, LANES), max(points - LANES, 0))
-    times = np.minimum(starts[:, None] + np.arange(LANES), points - 1)
-    return np.ascontiguousarray(shapes[:, :, times].transpose(0, 2, 1, 3))
+@jit
+def tiles(routines: Indices, blocks: Array, features: int, t: Array, outputs: Indices) -> Array:
+    """The shapes at these times. `blocks` is the mixing, as (state, blocks of features, basis, LANES)."""
+    points, count = len(t), -(-len(t) // LANES)
+    shapes = new_slots(len(outputs) * count * features).reshape(len(outputs), count, features, LANES)
+    times, basis = new_slots(1), new_slots(blocks.shape[2])
+    for tile in range(count):
+        first = max(min(tile * LANES, points - LANES), 0)
+        for lane in range(LANES):
+            times[0, lane] = t[min(first + lane, points - 1)]
+        call(routines[_BASIS], times.ctypes.data, 0, basis.ctypes.data, 0, 0)
+        for i in range(len(outputs)):
+            for block in range(blocks.shape[1]):
+                weights, to = blocks[outputs[i], block], shapes[i, tile, block * LANES :]
+                call(routines[_TILE], weights.ctypes.data, basis.ctypes.data, to.ctypes.data, LANES, len(to))
+    return shapes
 
 
 @jit
@@ -43,8 +54,13 @@ def run(
     tile_count, tile_bytes = tiles.shape[1], 8 * LANES * tiles.shape[2]
     for block in range(start, stop, LANES):
         used = min(LANES, stop - block)
-        for lane in range(LANES):
-            load_row(slots, _PARAMETERS, lane, table, block - start + min(lane, used - 1), by)
+        if used == LANES and by < 0:
+            for i in range(len(table) - 1):
+                for lane in range(LANES):
+                    slots[_PARAMETERS + i, lane] = table[i, np.uint64(block - start + lane)]
+        else:
+            for lane in range(LANES):
+                load_row(slots, _PARAMETERS, lane, table, block - start + min(lane, used - 1), by)
         call(routines[_FEATURES], memory, constants.ctypes.data, 0, 0, 0)
         for lane in range(used if by < 0 else 0):
             estimate[block + lane] = slots[_ESTIMATE, lane]
