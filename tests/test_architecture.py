@@ -46,3 +46,17 @@ print(sorted({"torch", "scipy.integrate", "fastapi"} & set(sys.modules)))"""
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         == "[]\n"
     )
+
+
+@pytest.mark.parametrize("name", ["pendulum", "pendulum-length"])
+def test_first_timings_hold_no_import_or_compilation(name):
+    # The clock counts modules and compilations, so each timing is how many happened within it.
+    script = f"""import sys, types, pinnpoint
+from pinnpoint.simd.compiler import Compiled
+compiled, build = [], Compiled.__init__
+Compiled.__init__ = lambda *arguments: compiled.append(build(*arguments))
+pinnpoint.model.time = types.SimpleNamespace(perf_counter=lambda: len(sys.modules) + len(compiled))
+model = pinnpoint.load("{name}", device="cpu")
+print(model.predict().timings_ms, model.predict(gradient="L", verify=True).timings_ms)"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert run.stdout == "{'surrogate': 0.0} {'surrogate': 0.0, 'odeint': 0.0}\n"

@@ -6,6 +6,7 @@
 in a way that the size of the request does not show.
 """
 
+import importlib
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -68,6 +69,7 @@ class Model:
         self.reader = QueryReader(self.name, system, manifest.domain, manifest.tolerance)
         self._others = others
         self._network: Network | None = None
+        self._warm = False
         self._loading = threading.Lock()
 
     def __repr__(self) -> str:
@@ -100,7 +102,9 @@ class Model:
 
     def draft(self, query: Query, limits: Limits = _NO_SIZE_LIMITS) -> Draft:
         """Runs the network. Its time is bounded by `query.work` and `query.values`."""
-        network = self._network or self.load()
+        network = self._network
+        if network is None or (query.gradient and not self._warm):
+            network = self.load(warm=bool(query.gradient))
         started = time.perf_counter()
         answer = network.evaluate(query)
         surrogate_ms = (time.perf_counter() - started) * 1e3
@@ -118,6 +122,8 @@ class Model:
         query, values, estimate = draft.query, draft.answer.values, draft.answer.estimate
         timings = {"surrogate": draft.surrogate_ms}
         verification = None
+        if draft.needs_solver:
+            importlib.import_module("pinnpoint.reference")  # before any clock starts
         if draft.untrusted:
             started = time.perf_counter()
             for row in draft.untrusted:
@@ -152,23 +158,20 @@ class Model:
         return self._network is not None
 
     def load(self, warm: bool = False) -> Network:
-        """Builds the network, once. `warm` also compiles all that any later request would wait for."""
+        """Builds and compiles the network, once. `warm` also does so for its derivatives."""
         with self._loading:
-            if self._network is not None:
+            if self._network is not None and (self._warm or not warm):
                 return self._network
             try:
-                network = load_network(self.checkpoint, self.system, self.device)
-                if warm:
-                    everything = {"outputs": self.system.outputs, "gradient": self.manifest.domain.free[:1]}
-                    for fields in ({"t": 0.0}, {"t": 0.0, **everything}):
-                        network.evaluate(self.reader.read(fields, _NO_SIZE_LIMITS))
+                network = self._network or load_network(self.checkpoint, self.system, self.device)
+                network.evaluate(self.reader.trial(derivative=warm))
             except PinnpointError:
                 raise
             except (LookupError, ValueError, TypeError, RuntimeError) as error:
                 raise CheckpointError(
                     f"{self.reference} is damaged: its architecture does not fit its weights ({error!r})."
                 ) from error
-            self._network = network
+            self._network, self._warm = network, warm
             return network
 
     def _covers(self, fields: Mapping[str, Any], limits: Limits) -> bool:

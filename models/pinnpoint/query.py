@@ -132,6 +132,27 @@ class QueryReader:
             work,
         )
 
+    def trial(self, derivative: bool) -> Query:
+        """Time 0 at the defaults, to have a network compile. It is not checked, since a range that is
+        relative to other values need not hold the default."""
+        outputs, gradient = self._system.outputs, tuple(self._free[:derivative])
+        values = len(outputs) * (1 + len(gradient))
+        return Query(
+            np.zeros(1),
+            0.0,
+            True,
+            dict(self.defaults),
+            1,
+            False,
+            outputs,
+            gradient,
+            False,
+            1.0,
+            0.0,
+            values,
+            1.0,
+        )
+
     def _check_many_rows(self, parameters: Columns, rows: int, t_last: float, time_field: str) -> Column:
         """In ranges that stay in the cache, and on all cores."""
         first = self._check.check_rows(take_rows(parameters, slice(1)), t_last, time_field)

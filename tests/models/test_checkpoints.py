@@ -12,6 +12,7 @@ import pytest
 
 import pinnpoint
 from pinnpoint import checkpoint
+from pinnpoint.domain import Range
 from pinnpoint.errors import UnknownModelError
 from tests import truth
 
@@ -123,3 +124,13 @@ def test_checkpoint_in_a_released_format_still_opens_and_is_right(folder):
     scale = max(np.abs(true).max(), model.manifest.scale_floor)
     error = np.abs(list(result.trajectories.values()) - true).max() / scale
     assert error <= result.error_estimate + 1e-13  # the matrix exponential's own error
+
+
+def test_model_whose_range_leaves_out_a_default_still_loads_and_answers(pendulum):
+    domain = pendulum.manifest.domain
+    ranges = domain.ranges | {"b": Range(low=0.5, high=1, relative=True)}
+    manifest = pendulum.manifest.model_copy(update={"domain": domain.model_copy(update={"ranges": ranges})})
+    stored = dataclasses.replace(pendulum.checkpoint, manifest=manifest)
+    model = pinnpoint.Model(stored, pendulum.system, pendulum.device)
+    model.load(warm=True)
+    np.testing.assert_array_equal(model.predict(b=4)["theta"], pendulum.predict(b=4)["theta"])

@@ -1,6 +1,7 @@
 """`pinnpoint predict`."""
 
 import contextlib
+import gc
 import shutil
 import sys
 import uuid
@@ -48,7 +49,9 @@ def predict(
     try:
         # The file is opened first, so that a wrong path does not cost a long computation.
         with _opened(output) as file:
-            prediction = loaded.complete(loaded.draft(loaded.read(fields, loaded.limits), loaded.limits))
+            query = loaded.read(fields, loaded.limits)
+            _compile(loaded, derivatives=bool(query.gradient))
+            prediction = loaded.complete(loaded.draft(query, loaded.limits))
             file.writelines(chosen.encode(prediction))
             if chosen is FORMATS["json"]:
                 file.write(b"\n")
@@ -58,6 +61,16 @@ def predict(
         raise PinnpointError(f"{output or 'The output'} cannot be written: {error.strerror}.") from error
     except MemoryError:
         raise PinnpointError("The reply does not fit in memory. Ask for fewer rows or times.") from None
+
+
+def _compile(model: pinnpoint.Model, derivatives: bool) -> None:
+    """Numba and SymPy make so many objects that collecting them, here and at exit, is a third of a run."""
+    gc.disable()
+    try:
+        model.load(warm=derivatives)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _read(table: Path, output: Path | None) -> bytes:

@@ -7,9 +7,6 @@ import typer
 from pinnpoint.checkpoint import models_folder
 from pinnpoint.commands.options import DeviceChoice, Models, Systems
 from pinnpoint.systems import load_systems
-from pinnpoint_training.pipeline import train_and_publish
-from pinnpoint_training.progress import progress_bar
-from pinnpoint_training.recipe import find_recipe
 
 
 def train(
@@ -20,6 +17,11 @@ def train(
     systems: Systems = None,
 ) -> None:
     """Train a model on its equation's residual, measure its error and publish a version."""
+    # `pinnpoint --help` imports this module, and need not wait for SciPy.
+    from pinnpoint_training.pipeline import train_and_publish
+    from pinnpoint_training.progress import progress_bar
+    from pinnpoint_training.recipe import find_recipe
+
     known = load_systems(systems)
     chosen = find_recipe(recipe, known)
     if seed is not None:

@@ -87,7 +87,8 @@ def train(run: Run, options: Options) -> Trained:
 
     def evaluate(columns: dict[str, Array], t: Array) -> Array:
         features: Array = np.stack(np.broadcast_arrays(*factors.features(np, columns)), 1)
-        return features @ (factors.mixing @ np.array(factors.basis(np, t)))
+        shapes: Array = factors.mixing @ np.array(factors.basis(np, t))
+        return features @ shapes
 
     tensors["envelope"] = calibrate_envelope(run, evaluate, rows=min(1500, 100 * 2 ** len(free)))
     return Trained(
