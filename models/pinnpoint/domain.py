@@ -149,6 +149,8 @@ class DomainCheck:
 
 def _first(broken: bool | np.bool_ | np.ndarray) -> int | None:
     """The first row that breaks a rule: None if all rows share the fault, and False if none has it."""
+    if broken is False:  # one row that passes, which is in a hurry
+        return False
     if isinstance(broken, np.ndarray):
         return int(broken.argmax()) if broken.any() else False
     return None if broken else False

@@ -47,7 +47,7 @@ class Query:
     def table(self, start: int, stop: int) -> Array:
         """(parameters + 1, these rows): every parameter, then `periods`."""
         if not self.batch:
-            return np.array((*self.parameters.values(), self.periods)).reshape(-1, 1)
+            return np.array((*self.parameters.values(), self.periods))[:, None]
         table = np.empty((len(self.parameters) + 1, stop - start))
         for i, column in enumerate((*self.parameters.values(), self.periods)):
             table[i] = column[start:stop] if isinstance(column, np.ndarray) else column
@@ -212,7 +212,9 @@ class QueryReader:
 
 def read_numbers(field: str, value: Any) -> Column:
     """A number, or a flat list of them. Booleans and text are not numbers."""
-    if isinstance(value, list | tuple | range):
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype == np.float64:
+        array = np.ascontiguousarray(value)
+    elif isinstance(value, list | tuple | range):
         if not set(map(type, value)) <= _PLAIN_NUMBERS:
             value = [_read_number(field, item, row) for row, item in enumerate(value)]
         try:

@@ -43,7 +43,7 @@ class Formula:
         self.arguments = tuple(inspect.signature(function).parameters)
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
-        return self.function(*[values[name] for name in self.arguments])
+        return self.function(*map(values.__getitem__, self.arguments))
 
 
 class Yardstick(Formula):
