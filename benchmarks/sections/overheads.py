@@ -1,17 +1,18 @@
-"""What Pinnpoint adds to a bare network: the estimate's cost, and the source models' serving path."""
+"""What Pinnpoint adds to a bare network: the estimate, new times, and the source models' serving path."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from unittest import mock
 
 import numpy as np
 
-from benchmarks import report, timing
+from benchmarks import report, scratch, timing
 from benchmarks.measure import SOURCE_MODELS
 from benchmarks.peers.plain_pytorch import forward_passes
 from benchmarks.race import OURS, Race, ours
 from benchmarks.report import Target
 from benchmarks.sections import Findings, Session
+from pinnpoint.arrays import Array
 from pinnpoint.networks import load_network, windows
 from pinnpoint.networks.windows.kernel import Kernel
 
@@ -20,7 +21,7 @@ _GRIDS = (("pendulum", 1, 100), ("pendulum", 10, 1000), ("oscillators", 10, 100)
 
 
 def run(session: Session) -> Findings:
-    return Findings([], [*_estimate_costs(session), *_source_models(session)])
+    return Findings([], [*_estimate_costs(session), *_new_times(session), *_source_models(session)])
 
 
 def _estimate_costs(session: Session) -> Iterator[Target]:
@@ -36,6 +37,24 @@ def _estimate_costs(session: Session) -> Iterator[Target]:
         cost = with_estimate - without
         what = f"`{name}`, {t_end} s: the estimate's cost on top of the prediction"
         yield Target(what, round(cost / (whole - cost), 3), report.share, at_most=0.5)
+
+
+def _new_times(session: Session) -> Iterator[Target]:
+    """The other tables ask for the same times in every call, and a separable network remembers those."""
+    for name in session.chosen(scratch.TUNED):
+        model = session.load(name)
+        grids = np.sort(session.random.uniform(0, model.reader.t_end, (200, 100)))
+        (seconds,) = timing.in_turn([partial(_each, model.predict, grids)], 2 * session.effort.rounds)
+        yield Target(
+            f"`{name}`: one row at 100 times that are new in every call",
+            seconds / len(grids),
+            report.duration,
+        )
+
+
+def _each(predict: Callable[[Array], object], grids: Array) -> None:
+    for t in grids:
+        predict(t)
 
 
 def _source_models(session: Session) -> Iterator[Target]:

@@ -48,10 +48,11 @@ def run(session: Session) -> Findings:
         for name, contender in contenders.items():
             angles = [contender.read(contender.call(row).send(contender.server.url)) for row in rows]
             errors[name] = true.error([np.array(angles)]).max()
-        for _ in range(1 if session.quick else 2):
+        # Many short turns, so that each contender meets the machine at its quickest.
+        for _ in range(1 if session.quick else 8):
             for name, contender in contenders.items():
-                calls, seconds = list(map(contender.call, rows)), 1 if session.quick else 2
-                rate, cost = servers.under_load(contender.server, calls, seconds, session.folder)
+                calls = list(map(contender.call, rows))
+                rate, cost = servers.under_load(contender.server, calls, 1, session.folder)
                 rates[name], costs[name] = max(rates[name], rate), min(costs[name], cost)
     table = [
         [name, report.number(rates[name]), report.duration(costs[name]), report.error(errors[name])]
@@ -75,7 +76,8 @@ def _contenders(ours: Server, fastapi: Server, mlserver: Server) -> dict[str, _C
         return np.array(json.loads(reply)["outputs"][0]["data"])
 
     def tensors(row: Row) -> Call:
-        return _post(_INFER, {"inputs": [_tensor(name, [value]) for name, value in row.items()]})
+        inputs = [_tensor(name, [value]) for name, value in row.items()]
+        return _post(_INFER, {"inputs": inputs, "outputs": [{"name": "theta"}]})
 
     def one_tensor(row: Row) -> Call:
         return _post(_INFER, {"inputs": [_tensor("row", list(row.values()))]})

@@ -56,6 +56,8 @@ def _cases(session: Session, model: Model) -> Iterator[tuple[str, Problem, list[
     yield f"{t_end / 100:g} s", session.problem(model, _ROWS, problem.t / 100), [_ROWS]
     if model.manifest.domain.t_max is None:
         yield "100 s", session.problem(model, _ROWS, np.linspace(0, 100, points)), [_ROWS]
+    if model.name == "oscillators" and not session.quick:
+        yield "1,000 s", session.problem(model, _ROWS, np.linspace(0, 1000, points)), [_ROWS]
     for seconds in _WHOLE_DOMAIN_SECONDS.get(model.name, ()):
         rows = 2000 if session.quick else _ROWS
         problem = Problem(model.system, _anywhere(session, model, rows), np.linspace(0, seconds, points))
