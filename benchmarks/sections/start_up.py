@@ -6,17 +6,30 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks import machine, report, servers, timing
 from benchmarks.report import Target
 from benchmarks.scratch import PINNPOINT
 from benchmarks.sections import Findings, Session
 
-_COMMANDS = ("--help", "models", "predict pendulum L=0.86", "predict pendulum-length L=0.86")
+_COMMANDS = (
+    "--help",
+    "models",
+    "predict pendulum L=0.86",
+    "predict pendulum-length L=0.86",
+    "predict pendulum --input 10000.csv --output out.csv",
+    "predict pendulum --input 1000000.csv --output out.npz",
+)
 
 
 def run(session: Session) -> Findings:
     # An empty cache of compiled code makes the first start that of a new installation.
     settings = {} if session.quick else {"NUMBA_CACHE_DIR": str(session.folder / "numba-cache")}
+    for rows in (10_000, 1_000_000):
+        columns = session.problem(session.load("pendulum"), rows).columns
+        table, header = np.transpose(list(columns.values())), ",".join(columns)
+        np.savetxt(session.folder / f"{rows}.csv", table, "%.6g", ",", header=header, comments="")
     with machine.on_cores(machine.CORES[:2]):
         with servers.pinnpoint_server(session.models, session.folder, **settings) as server:
             first = Target("`serve`, start to ready, first start", server.seconds_to_ready, report.duration)
@@ -42,7 +55,7 @@ def run(session: Session) -> Findings:
             "-c",
             "from scipy.integrate import odeint",
         ]
-        launch = partial(subprocess.run, env=environment, check=True, capture_output=True)
+        launch = partial(subprocess.run, env=environment, cwd=session.folder, check=True, capture_output=True)
         seconds = timing.in_turn([partial(launch, command) for command in commands.values()], 2, timing.WALL)
     targets += [Target(what, time, report.duration) for what, time in zip(commands, seconds, strict=True)]
     return Findings([], targets if session.quick else [first, *targets])
