@@ -69,7 +69,7 @@ def train_and_publish(
         trained = method_named(recipe.method).train(run, options)
         # Only an interrupted run resumes. One that reached its end is over, whatever the verdict.
         shutil.rmtree(resume_folder, ignore_errors=True)
-        candidate = as_checkpoint(run, trained, time.perf_counter() - started)
+        candidate = as_checkpoint(run, trained, trained.earlier_seconds + time.perf_counter() - started)
         measurement = validation.measure(Model(candidate, run.system, Device("cpu")), run)
         try:
             error = validation.judge(measurement, run)

@@ -88,7 +88,10 @@ def test_an_interrupted_train_publishes_the_same_model_and_another_seed_does_not
     with pytest.raises(KeyboardInterrupt):
         train_and_publish(recipe, tmp_path, device=device, report=interrupt_at(200))
     assert version_folders(tmp_path) == []
+    (folder,) = tmp_path.glob("rough/.run-*")
+    dataclasses.replace(State.read(folder), seconds=5000.0).save(folder)
     resumed = train_and_publish(recipe, tmp_path, device=device)
+    assert resumed.manifest.training_seconds > 5000
     unbroken, reseeded = (
         train_and_publish(recipe.model_copy(update={"seed": seed}), tmp_path / "other", device=device)
         for seed in (42, 43)

@@ -58,6 +58,8 @@ class Trained:
     """`loss`, and whatever else is worth plotting."""
     can_grow: bool = False
     """A further attempt would train a larger network."""
+    earlier_seconds: float = 0.0
+    """What a resumed run had spent before it was interrupted."""
 
 
 def method_named(name: str) -> ModuleType:

@@ -20,12 +20,15 @@ __all__ = ["Options", "check", "named_weights", "thinned_history", "train"]
 
 
 def train(run: Run, options: Options) -> Trained:
+    earlier = State.read(run.resume_folder) if run.resume_folder else None
     state, layout = fit(run, options), options.network
     weights = dict(named_weights(state, layout, run.system))
     if np.isfinite(state.weights).all():
         weights[error_map.TENSOR] = map_errors(run, Evaluator(layout, run.system, weights))
     architecture = {"kind": "sources", "layout": layout.model_dump(exclude_defaults=True)}
-    return Trained(architecture, weights, thinned_history(state))
+    return Trained(
+        architecture, weights, thinned_history(state), earlier_seconds=earlier.seconds if earlier else 0
+    )
 
 
 def named_weights(state: State, layout: Layout, system: System) -> Tensors:
