@@ -10,6 +10,9 @@ import pytest
 
 import pinnpoint
 from pinnpoint import checkpoint
+from pinnpoint.systems import load_systems
+from pinnpoint_training.pipeline import train_and_publish
+from pinnpoint_training.recipe import find_recipe
 from tests import truth
 from tests.service.servers import serve
 
@@ -115,19 +118,36 @@ CHAOS = System(
     assert checkpoint.version_folders(tmp_path) == []
 
 
-def test_linear_equation_that_changes_with_time_is_not_taken_for_a_constant_one(tmp_path):
-    (tmp_path / "mathieu.py").write_text("""import numpy as np
+def linear_model(folder, acceleration, t_end=10, speed=1.0):
+    """A model of one coordinate, for any start within 1 m and `speed`."""
+    (folder / "mine.py").write_text(f"""import numpy as np
 from pinnpoint import Coordinate, Parameter, System
-MATHIEU = System(
-    "mathieu",
-    [Parameter("x0", "m", 1.0, low=0.5, high=1.5)],
-    [Coordinate("x", "m", "v")],
-    lambda t, x: -(2 + 0.3 * np.cos(t)) * x,
-    t_end=10,
-)""")
-    run = train("mathieu", tmp_path / "mathieu.py", tmp_path)
-    assert run.returncode == 0, run.stderr
-    result = pinnpoint.load("mathieu", models=tmp_path, systems=tmp_path / "mathieu.py").predict()
-    true = truth.tight_solve(lambda t, y: [y[1], -(2 + 0.3 * np.cos(t)) * y[0]], [1, 0], result.t)[0]
-    assert result.solved_by_odeint == []
-    assert truth.relative_error(result["x"], true) <= result.error_estimate <= 1e-6
+starts = [Parameter("x0", "m", 1.0, low=-1, high=1), Parameter("v0", "m/s", 0.0, low=-{speed}, high={speed})]
+MINE = System("mine", starts, [Coordinate("x", "m", "v")], lambda t, x, v: {acceleration}, t_end={t_end})""")
+    systems = load_systems(folder / "mine.py")
+    train_and_publish(find_recipe("mine", systems), folder, systems)
+    return pinnpoint.load("mine", models=folder, systems=folder / "mine.py")
+
+
+@pytest.mark.parametrize("acceleration", ["-(2 + 0.3 * np.cos(t)) * x", "-0.6 * v", "0.3 * x", "0 * x"])
+def test_linear_system_is_right_and_the_same_on_any_grid(tmp_path, acceleration):
+    model, t = linear_model(tmp_path, acceleration), np.linspace(0, 10, 1001)
+    x0, v0 = np.random.default_rng(0).uniform(-1, 1, (2, 200))
+    dense, sparse = (model.predict(times, x0=x0, v0=v0, gradient="v0") for times in (t, t[::50]))
+    np.testing.assert_array_equal(sparse["x"], dense["x"][:, ::50])
+    np.testing.assert_array_equal(sparse.gradient["x"]["v0"], dense.gradient["x"]["v0"][:, ::50])
+
+    def slope(t, y):
+        return [y[1], model.system.acceleration(t, *y)]
+
+    by_x0, by_v0 = (truth.tight_solve(slope, start, t)[0] for start in ([1, 0], [0, 1]))
+    true = np.outer(x0, by_x0) + np.outer(v0, by_v0)
+    assert dense.solved_by_odeint == []
+    assert (np.abs(dense["x"] - true).max(1) <= dense.error_estimate * np.abs(true).max(1)).all()
+    assert truth.relative_error(dense.gradient["x"]["v0"][0], by_v0) < 1e-5
+
+
+def test_estimate_covers_a_slow_motion_whose_speed_is_too_small_to_keep(tmp_path):
+    model = linear_model(tmp_path, "-1e-8 * x", t_end=1e6, speed=1e-4)
+    result = model.predict(x0=1e-136, tolerance=0.5)
+    assert truth.relative_error(result["x"], 1e-136 * np.cos(1e-4 * result.t)) <= result.error_estimate

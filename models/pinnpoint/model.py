@@ -155,7 +155,8 @@ class Model:
 
     @property
     def loaded(self) -> bool:
-        return self._network is not None
+        """Whether no request would have to wait for compilation."""
+        return self._warm
 
     def load(self, warm: bool = False) -> Network:
         """Builds and compiles the network, once. `warm` also does so for its derivatives."""

@@ -138,19 +138,19 @@ class QueryReader:
         outputs, gradient = self._system.outputs, tuple(self._free[:derivative])
         values = len(outputs) * (1 + len(gradient))
         return Query(
-            np.zeros(1),
-            0.0,
-            True,
-            dict(self.defaults),
-            1,
-            False,
-            outputs,
-            gradient,
-            False,
-            1.0,
-            0.0,
-            values,
-            1.0,
+            t=np.zeros(1),
+            t_last=0.0,
+            t_sorted=True,
+            parameters=dict(self.defaults),
+            rows=1,
+            batch=False,
+            outputs=outputs,
+            gradient=gradient,
+            verify=False,
+            tolerance=self._tolerance,
+            periods=0.0,
+            values=values,
+            work=1.0,
         )
 
     def _check_many_rows(self, parameters: Columns, rows: int, t_last: float, time_field: str) -> Column:

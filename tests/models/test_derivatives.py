@@ -33,6 +33,20 @@ def test_oscillator_derivatives_match_a_complex_step_of_the_matrix_exponential(o
         assert truth.relative_error([result.gradient[x][by] for x in ("x1", "x2")], true) < 1e-5, by
 
 
+@pytest.mark.parametrize("points", [3, 2000])
+def test_derivatives_hold_where_the_state_is_zero(pendulum, oscillators, points):
+    t = np.linspace(0, 5, points)
+    found = pendulum.predict(t, theta0=0, gradient=["theta0", "omega0"]).gradient["theta"]
+    for by, derivative in found.items():
+        assert truth.relative_error(derivative, truth.pendulum_sensitivity(t, by, theta0=0)[0]) < 1e-5
+    # With no middle spring the second mass stays at rest, until there is one.
+    for row in ({"x1_0": 0, "x2_0": 0, "v1_0": 0, "v2_0": 0}, {"k2": 0, "x2_0": 0, "v2_0": 0}):
+        found = oscillators.predict(t, gradient=list(row), **row).gradient["x2"]
+        for by, derivative in found.items():
+            true = truth.oscillators(t, **row | {by: 1e-30j})[1].imag / 1e-30
+            assert truth.relative_error(derivative, true) < 1e-5, by
+
+
 def test_separable_models_have_derivatives_for_a_batch(shipped):
     t = np.linspace(0, 1, 20)
     found = shipped("pendulum-length").predict(t, L=[0.5, 1.2], gradient="L").gradient["theta"]["L"]

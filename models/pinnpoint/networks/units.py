@@ -33,7 +33,7 @@ class Input(BaseModel, frozen=True):
 def unit_values(library: Any, inputs: Sequence[Input], values: Sequence[Any], units: Any) -> list[Any]:
     """Each unit in turn, for a library that takes one number at a time."""
     tables = [
-        item.basis(library, value, max(unit[i] for unit in units))
+        item.basis(library, value, max((unit[i] for unit in units), default=0))
         for i, (item, value) in enumerate(zip(inputs, values, strict=True))
     ]
     return [math.prod(table[index] for table, index in zip(tables, unit, strict=True)) for unit in units]
@@ -43,6 +43,6 @@ def unit_matrix(library: Any, inputs: Sequence[Input], values: Any, units: Any, 
     """(units, rows) at once, for NumPy or PyTorch. `ones` is (rows,)."""
     product = library.broadcast_to(ones, (len(units), len(ones)))
     for i, (item, value) in enumerate(zip(inputs, values, strict=True)):
-        table = item.basis(library, value * ones, int(units[:, i].max()))
+        table = item.basis(library, value * ones, int(units[:, i].max(initial=0)))
         product = product * library.stack([ones, *table[1:]])[units[:, i]]
     return product

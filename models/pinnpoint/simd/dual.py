@@ -42,10 +42,6 @@ class Dual:
     def __rtruediv__(self, other: Any) -> "Dual":
         return lift(other) / self
 
-    def __abs__(self) -> "Dual":
-        """Only for comparing: an equation's `abs` is the library's, which has a slope."""
-        return Dual(abs(self.value), None)
-
     def __lt__(self, other: Any) -> Any:
         return self.value < lift(other).value
 
@@ -62,6 +58,9 @@ class DualLibrary:
 
     def __init__(self, base: Any) -> None:
         self.base = base
+
+    def rounded(self, number: Any) -> Dual:
+        return Dual(self.base.rounded(lift(number).value), self.base.rounded(lift(number).slope))
 
     def where(self, condition: Any, yes: Any, no: Any) -> Dual:
         yes, no, where = lift(yes), lift(no), self.base.where

@@ -75,7 +75,8 @@ def _call(intrinsic: str, *arguments: "Lanes | float") -> "Lanes":
 class Lanes:
     """One number for each of several rows, or times. Adding 0 and multiplying by 0 or 1 cost nothing.
 
-    Products are fused into sums here and not by LLVM, so a formula rounds alike in every routine.
+    Products are fused into sums here and not by LLVM, so a formula of the same `rounded` numbers gives the
+    same digits in every routine.
     """
 
     __slots__ = ("code", "factors", "name")
@@ -153,6 +154,11 @@ class LaneLibrary:
 
     def __getattr__(self, name: str) -> Any:
         return lambda x: _call(name, x) if isinstance(x, Lanes) else getattr(math, name)(x)
+
+    @staticmethod
+    def rounded(x: Any) -> Any:
+        """As it would come back from a slot: if it is a product, no sum will take in its factors."""
+        return Lanes(x.code, x.name) if isinstance(x, Lanes) else x
 
     @staticmethod
     def where(condition: Lanes | bool, yes: Any, no: Any) -> Any:

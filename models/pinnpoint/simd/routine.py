@@ -27,7 +27,8 @@ class Workspace:
 class Routine:
     """Runs once, with a row in each lane. A key must be stored by some routine before it is loaded.
 
-    It may use the numbers of one that was begun, and is run, before it. They are passed through a slot.
+    It may use the numbers of one that was begun, and is run, before it. They pass through a slot,
+    which a comparison's result cannot.
     """
 
     def __init__(self, workspace: Workspace) -> None:

@@ -18,6 +18,7 @@ from pinnpoint import measure
 from pinnpoint.equation import functions_of, generate
 from pinnpoint.networks.legendre import gauss_points, integration_matrices
 from pinnpoint.networks.windows.layout import Layout, Sources
+from pinnpoint.simd.dual import Dual
 from pinnpoint.simd.lanes import horner
 from pinnpoint.system import System
 
@@ -159,9 +160,10 @@ class Chain:
         floor = (2 * _ROUNDING + self._layout.resolution) * (windows + 100)
         # A maximum may drop a NaN, but the signed errors keep it, and this passes it on.
         floor = floor + sum(e - e for e in errors.signed)
+        # A velocity that is set to 0 is missed for the rest of the time.
+        flushed = 100 * NEGLIGIBLE * (1 + t_last)
         position, velocity = (
-            (_MARGIN * worst + 100 * NEGLIGIBLE) / scale
-            for worst, scale in zip(errors.worst, scales, strict=True)
+            (_MARGIN * worst + flushed) / scale for worst, scale in zip(errors.worst, scales, strict=True)
         )
         return [position + floor, self._library.maximum(position, velocity) + floor]
 
@@ -183,6 +185,8 @@ class Chain:
 
 
 def flush(library: Any, value: Any) -> Any:
+    if isinstance(value, Dual):  # A state that is 0 still has its derivative.
+        return Dual(flush(library.base, value.value), flush(library.base, value.slope))
     return library.where(abs(value) < NEGLIGIBLE, 0.0, value)
 
 

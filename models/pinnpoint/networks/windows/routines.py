@@ -86,7 +86,8 @@ class Routines:
         for unit, (state_unit, places) in zip(units, self._sums.items(), strict=True):
             for coordinate, k in places:
                 coefficients[coordinate][k] += routine.load((state_unit, (coordinate, k))) * unit
-        return Window(index, self._pace, state, coefficients)
+        rounded = [list(map(self._library.rounded, row)) for row in coefficients]
+        return Window(index, self._pace, state, rounded)
 
     def _step(self, careful: bool) -> Routine:
         routine = Routine(self.workspace)
