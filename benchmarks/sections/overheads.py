@@ -33,7 +33,8 @@ def _estimate_costs(session: Session) -> Iterator[Target]:
             bare = load_network(model.checkpoint, model.system, model.device)
         predict = ours(model).prepare(problem, 0)
         calls = predict, partial(model.load().evaluate, query), partial(bare.evaluate, query)
-        whole, with_estimate, without = timing.in_turn(calls, 2 * session.effort.rounds)
+        # The cost is a difference of two close times, and so needs many rounds.
+        whole, with_estimate, without = timing.in_turn(calls, 8 * session.effort.rounds)
         cost = with_estimate - without
         what = f"`{name}`, {t_end} s: the estimate's cost on top of the prediction"
         yield Target(what, round(cost / (whole - cost), 3), report.share, at_most=0.5)

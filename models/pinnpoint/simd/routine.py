@@ -8,6 +8,7 @@ from pinnpoint.simd.lanes import LANES, VECTOR, Code, Lanes
 
 _SIGNATURE = "(ptr noalias %slots, ptr noalias %source, ptr noalias %target, i64 %first, i64 %count)"
 _ATTRIBUTES = f'nounwind "min-legal-vector-width"="{64 * LANES}"'
+_FEW_TERMS = 8
 _MASK = f"<{LANES} x i1>"
 
 
@@ -166,6 +167,12 @@ class Tile(Routine):
                 totals[row] += (
                     self._splat(name(f"getelementptr double, ptr {self._address(i)}, i64 {row}")) * vector
                 )
+        # A small product mostly waits for memory, as the processor does not foresee writes that hop between
+        # rows. So it is told of the next block's.
+        self.code.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+        for row in range(LANES, 2 * LANES) if size <= _FEW_TERMS else ():
+            address = name(f"getelementptr double, ptr %target, i64 {name(f'mul i64 {row}, %first')}")
+            self.code.lines.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 1, i32 3, i32 1)")
         # Rows past `count` land on the first, which is written last.
         for row in reversed(range(LANES)):
             inside, offset = name(f"icmp slt i64 {row}, %count"), name(f"mul i64 {row}, %first")
