@@ -17,6 +17,12 @@ def once(call: Callable[[], object], clock: Clock = CPU) -> float:
     return clock() - started
 
 
+def each(calls: Sequence[Callable[[], object]]) -> None:
+    """Several calls to be timed as one. Each result is freed before the next call."""
+    for call in calls:
+        call()
+
+
 def in_turn(calls: Sequence[Callable[[], object]], rounds: int, clock: Clock = CPU) -> list[float]:
     """Each call's best time, which leaves out any compilation in the first.
 

@@ -1,6 +1,6 @@
 """What Pinnpoint adds to a bare network: the estimate, new times, and the source models' serving path."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from unittest import mock
 
@@ -12,7 +12,6 @@ from benchmarks.peers.plain_pytorch import forward_passes
 from benchmarks.race import OURS, Race, ours
 from benchmarks.report import Target
 from benchmarks.sections import Findings, Session
-from pinnpoint.arrays import Array
 from pinnpoint.networks import load_network, windows
 from pinnpoint.networks.windows.kernel import Kernel
 
@@ -45,17 +44,13 @@ def _new_times(session: Session) -> Iterator[Target]:
     for name in session.chosen(scratch.TUNED):
         model = session.load(name)
         grids = np.sort(session.random.uniform(0, model.reader.t_end, (200, 100)))
-        (seconds,) = timing.in_turn([partial(_each, model.predict, grids)], 2 * session.effort.rounds)
+        calls = [partial(model.predict, t) for t in grids]
+        (seconds,) = timing.in_turn([partial(timing.each, calls)], 2 * session.effort.rounds)
         yield Target(
             f"`{name}`: one row at 100 times that are new in every call",
             seconds / len(grids),
             report.duration,
         )
-
-
-def _each(predict: Callable[[Array], object], grids: Array) -> None:
-    for t in grids:
-        predict(t)
 
 
 def _source_models(session: Session) -> Iterator[Target]:

@@ -26,7 +26,7 @@ def run(session: Session) -> Findings:
         # All ten tenths are timed together: a call a tenth as long would more often meet only a quick spell.
         tenths = [large.part(start, start + _ROWS) for start in range(0, large.rows, _ROWS)]
         groups = tenths, [large], [dense]
-        calls = [partial(_each, [ours(model).prepare(part, 0) for part in group]) for group in groups]
+        calls = [partial(timing.each, [ours(model).prepare(part, 0) for part in group]) for group in groups]
         write = partial(_write, large)
         others = [partial(_on_two_cores, calls[1]), write, partial(_on_two_cores, write)]
         times = _in_runs([*calls, *others], 1 if session.quick else 4)
@@ -53,11 +53,6 @@ def _in_runs(calls: Sequence[Callable[[], object]], rounds: int) -> Array:
     idle memory back to its host, and whoever touches it next then waits for the host."""
     turns = [[[timing.once(call, timing.WALL) for _ in range(3)] for call in calls] for _ in range(rounds)]
     return np.hstack(turns)
-
-
-def _each(calls: Sequence[Callable[[], object]]) -> None:
-    for call in calls:
-        call()
 
 
 def _write(problem: Problem) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A name, or name@version.")]
 Models = Annotated[
     Path | None,
     typer.Option(

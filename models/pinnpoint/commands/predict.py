@@ -12,7 +12,7 @@ from typing import Annotated, Any, BinaryIO
 import typer
 
 import pinnpoint
-from pinnpoint.commands.options import DeviceChoice, Models, Systems
+from pinnpoint.commands.options import DeviceChoice, ModelName, Models, Systems
 from pinnpoint.errors import PinnpointError, RequestError
 from pinnpoint.formats import FORMATS, Format, format_named
 from pinnpoint.formats.table import read_table
@@ -20,7 +20,7 @@ from pinnpoint.formats.text_fields import merge_fields, read_assignments
 
 
 def predict(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, or name@version.")],
+    model: ModelName,
     assignments: Annotated[
         list[str] | None,
         typer.Argument(

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 import pinnpoint
-from pinnpoint.commands.options import DeviceChoice, Models, Systems
+from pinnpoint.commands.options import DeviceChoice, ModelName, Models, Systems
 from pinnpoint.formats.text_fields import read_assignments
 
 
 def plot(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, or name@version.")],
+    model: ModelName,
     assignments: Annotated[
         list[str] | None,
         typer.Argument(

@@ -48,7 +48,8 @@ class WindowNetwork:
     def evaluate(self, query: Query) -> Answer:
         accelerated = query.rows >= _ACCELERATED_ROWS and self._suits_an_accelerator(query)
         answer = self._module.answer(query) if accelerated else self._on_the_cpu(query)
-        if query.rows > 1 or answer.estimate.item() > self._amplified:
+        careful_already = self._kernel.linear and not accelerated
+        if not careful_already and (query.rows > 1 or answer.estimate.item() > self._amplified):
             self._look_again(query, answer.estimate)
         if query.gradient and query.t_last and self._system.scaling:
             answer.estimate[np.broadcast_to(query.periods, query.rows) < _SHORTEST_SPAN] = np.inf

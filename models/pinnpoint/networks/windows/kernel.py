@@ -28,7 +28,9 @@ class Kernel:
         derivative: bool = False,
         estimate: bool = True,
     ) -> None:
-        kind = LinearRoutines if is_linear(system, layout, tensors) else Routines
+        self.linear = is_linear(system, layout, tensors)
+        """If so, the estimate always takes its careful rule."""
+        kind = LinearRoutines if self.linear else Routines
         routines = kind(system, layout, tensors, derivative, estimate and not derivative)
         self._compiled = Compiled(routines.write())
         self._weights = np.array(routines.weights)

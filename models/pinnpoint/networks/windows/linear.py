@@ -79,10 +79,8 @@ class LinearRoutines(Routines):
             self._store(routine, name, values)
 
         if self._estimate:
-            drift, rows = (
-                self._load(routine, "drift"),
-                zip(matrix, self._matrix(routine, "added"), strict=True),
-            )
+            drift = self._load(routine, "drift")
+            rows = zip(matrix, self._matrix(routine, "added"), strict=True)
             update("drift", "strayed", [dot(row, drift, dot(added, state, 0.0)) for row, added in rows])
         update("state", "reached", [dot(row, state, 0.0) for row in matrix])
         routine.store("ended", library.where(stays, ended, ended + 1))

@@ -54,7 +54,7 @@ def run(
                 load_row(slots, _PARAMETERS, lane, table, row, by)
                 rows[lane], cursors[lane] = start + row, 0
             call(program[_START], memory, program[_WEIGHTS], 0, 0, 0)
-            windows = _windows_until(slots, t_last, 0)
+            windows = int(slots[_ENDED, 0]) + _windows_to_go(slots, t_last)
 
             if not len(linear):
                 step = program[_CAREFUL_STEP if careful or windows > LONG_ROW else _STEP]
@@ -129,7 +129,7 @@ def _time_by_time(
         count = min(_HELD_TIMES, len(t) - first)
         for point in range(count):
             time = np.int64(t.ctypes.data) + 8 * (first + point)
-            for _ in range(_windows_until(slots, t[first + point], 1)):
+            for _ in range(_windows_to_go(slots, t[first + point])):
                 call(linear[_ADVANCE], memory, time, 0, 0, 0)
             to = np.int64(held.ctypes.data) + 8 * LANES * size * point
             if positions:
@@ -144,11 +144,11 @@ def _time_by_time(
 
 
 @jit
-def _windows_until(slots: Array, t: float, from_here: int) -> int:
-    """The most windows that a row must begin in order to hold this time: in all, or `from_here`."""
+def _windows_to_go(slots: Array, t: float) -> int:
+    """The most windows that a row must still begin in order to hold this time."""
     most = -1.0
     for lane in range(LANES):
-        most = max(most, np.floor(t * slots[_PACE, lane]) - from_here * slots[_ENDED, lane])
+        most = max(most, np.floor(t * slots[_PACE, lane]) - slots[_ENDED, lane])
     return int(most) + 1
 
 
