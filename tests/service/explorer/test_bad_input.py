@@ -76,15 +76,18 @@ def test_a_late_reply_never_replaces_a_newer_one(visit):
 
 def test_a_dragged_slider_sends_its_first_and_last_values_only_while_the_service_is_busy(visit):
     visit.open(b=0)
-    visit.urls.clear()
-    with visit.page.expect_response(lambda response: response.request.post_data_json["L"] == 2):
+    sent = []
+    visit.page.on("request", lambda request: request.post_data and sent.append(request.post_data_json["L"]))
+    with visit.page.expect_response(lambda response: (response.request.post_data_json or {}).get("L") == 2):
         visit.page.locator("#slider-L").evaluate("""(slider) => {
+          // The browser asks for the tab's icon whenever it likes, so also in the middle of a drag.
+          fetch("static/icon.svg");
           for (let stop = 101; stop <= 200; stop++) {
             slider.value = stop / 100;
             slider.dispatchEvent(new Event("input"));
           }
         }""")
-    assert len(visit.urls) == 2
+    assert sent == [1.01, 2]
 
 
 def test_an_outage_is_explained_and_can_be_retried(visit):
