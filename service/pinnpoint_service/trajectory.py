@@ -62,9 +62,8 @@ class _Call:
         if self._request.scope["method"] == "GET":  # Only these may be kept by a cache.
             response.raw_headers.append((b"vary", b"Accept"))
         if extension := _SAVED_AS.get(self._format):
-            response.headers["Content-Disposition"] = (
-                f'attachment; filename="{self._system.name}.{extension}"'
-            )
+            attachment = f'attachment; filename="{self._system.name}.{extension}"'
+            response.raw_headers.append((b"content-disposition", attachment.encode()))
         return response
 
     def _read_pairs(self, text: bytes) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What a reply holds, and under which names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pinnpoint.prediction import Prediction
@@ -32,12 +32,13 @@ def nested(prediction: Prediction) -> dict[str, Any]:
 
 def flat(prediction: Prediction) -> dict[str, Any]:
     """The same for formats without nesting, where a name is a path such as `gradient.theta.L`."""
-    return dict(_leaves(nested(prediction), ""))
+    return _gather(nested(prediction), "", {})
 
 
-def _leaves(tree: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _gather(tree: Mapping[str, Any], prefix: str, leaves: dict[str, Any]) -> dict[str, Any]:
     for name, value in tree.items():
         if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{name}.")
+            _gather(value, f"{prefix}{name}.", leaves)
         else:
-            yield prefix + name, value
+            leaves[prefix + name] = value
+    return leaves

@@ -1,5 +1,6 @@
 """Writes a reply as a tidy table: a line for each row and time, and a column for each quantity."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,6 +9,8 @@ from pinnpoint.arrays import Array
 from pinnpoint.formats import contents
 from pinnpoint.formats.json_reply import CHUNK_VALUES, dumps
 from pinnpoint.prediction import Prediction
+
+_REMEMBERED_TIMES = 1024
 
 
 def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
@@ -18,7 +21,7 @@ def encode(prediction: Prediction) -> Iterator[bytes | memoryview]:
     for name, value in contents.flat(prediction).items():
         if name in ("model", "rows", "t", "solved_by_odeint") or name.startswith("timings_ms."):
             continue
-        if np.ndim(value) > row_axes:
+        if isinstance(value, np.ndarray) and value.ndim > row_axes:
             by_time[name] = value.reshape(rows, points)
         else:
             by_row[name] = np.full(rows, value)
@@ -63,10 +66,19 @@ def _cells(columns: Sequence[Array]) -> list[bytes]:
 
 
 def _times(t: Array) -> list[bytes]:
-    """Each with the comma that follows it."""
-    return (dumps(t)[1:-1].replace(b",", b", ") + b",").split(b" ")
+    """Each with the comma that follows it. Callers mostly ask for the same times again."""
+    return (_remembered_times if len(t) <= _REMEMBERED_TIMES else _write_times)(t.tobytes())
+
+
+def _write_times(t: bytes) -> list[bytes]:
+    return (dumps(np.frombuffer(t))[1:-1].replace(b",", b", ") + b",").split(b" ")
+
+
+_remembered_times = functools.lru_cache(maxsize=16)(_write_times)
 
 
 def _repeat(items: list[bytes], times: int) -> list[bytes]:
+    if len(items) == 1:
+        return items * times
     repeated: list[bytes] = np.array(items, dtype=object).repeat(times).tolist()
     return repeated

@@ -22,6 +22,7 @@ _KINDS = {"FP": "f", "INT": "i", "UINT": "u"}
 _DTYPES = {f"{name}{8 * size}": f"<{kind}{size}" for name, kind in _KINDS.items() for size in (1, 2, 4, 8)}
 _CLIENT_PARAMETERS = ("binary_data_output", "priority", "timeout", "content_type", "headers")
 _MOST_KEYS = 100
+_LISTS = (list, np.ndarray)
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -66,7 +67,7 @@ def validated(shape: type[Shape], text: bytes) -> Shape:
 
 def read_fields(asked: InferenceRequest, binary: memoryview, system: System) -> dict[str, Any]:
     """The fields that the request's tensors and `parameters` give."""
-    fields = _read_parameters(asked.parameters or {}, system)
+    fields = _read_parameters(asked.parameters, system) if asked.parameters else {}
     for tensor in asked.inputs:
         if tensor.name in fields:
             raise RequestError(tensor.name, "is given twice", "Give it once, as a tensor or a parameter.")
@@ -115,8 +116,9 @@ def _refuse_lookalikes(
     if len(keys) > _MOST_KEYS:
         raise LimitError(place, f"has over {_MOST_KEYS} keys", "Send only those that are needed.")
     for key in keys:
-        words = map(str.lower, (*known, *spellings))
-        if key not in known and difflib.get_close_matches(key[:80].lower(), words, cutoff=0.8):
+        if key in known:
+            continue
+        if difflib.get_close_matches(key[:80].lower(), map(str.lower, (*known, *spellings)), cutoff=0.8):
             raise UnknownFieldError(key, f"is not a key of {place}", suggest(key, known, spellings))
 
 
@@ -138,18 +140,16 @@ def _binary_values(tensor: InputTensor, count: int, binary: memoryview, size: ob
 def _json_values(tensor: InputTensor, count: int) -> Any:
     """Flat, from data that is flat or nested to match the shape. The model checks each value."""
     values = tensor.data
-    if not isinstance(values, list | np.ndarray):
+    if not isinstance(values, _LISTS):
         raise RequestError(tensor.name, "has no list as its data", "Give data, or binary_data_size.")
     fits = len(values) == count
-    if len(tensor.shape) > 1 and len(values) and isinstance(values[0], list | np.ndarray):
+    if len(tensor.shape) > 1 and len(values) and isinstance(values[0], _LISTS):
         values, fits = [values], True
         for length in tensor.shape:
-            fits = fits and all(
-                isinstance(part, list | np.ndarray) and len(part) == length for part in values
-            )
+            fits = fits and all(isinstance(part, _LISTS) and len(part) == length for part in values)
             if fits:
                 values = values[0] if len(values) == 1 else [part[0] for part in values]
-    if not fits or (count and isinstance(values[0], list | np.ndarray)):
+    if not fits or (count and isinstance(values[0], _LISTS)):
         rule = f"has data that does not fit its shape, {tensor.shape}"
         raise RequestError(tensor.name, rule, f"Give {count:,} values, flat or nested to match the shape.")
     return values
