@@ -28,10 +28,11 @@ CASES = (
 _START_CLOCKS = """() => {
   const pressed = new Promise((resolve) => addEventListener("keydown", resolve, { once: true }));
   const painted = (plot) => new Promise((resolve) => {
-    // A message posted from a frame's callback is delivered once that frame has been painted.
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = async () => resolve(performance.now() - (await pressed).timeStamp);
-    plot.once("plotly_afterplot", () => requestAnimationFrame(() => port2.postMessage(null)));
+    // A task posted from a frame's callback runs once that frame has been painted. At a lower priority it
+    // would also wait for the next chart to be drawn.
+    const stop = async () => resolve(performance.now() - (await pressed).timeStamp);
+    const afterFrame = () => scheduler.postTask(stop, { priority: "user-blocking" });
+    plot.once("plotly_afterplot", () => requestAnimationFrame(afterFrame));
   });
   window.redrawn = Promise.all([...document.querySelectorAll("#bench .js-plotly-plot")].map(painted));
 }"""
