@@ -70,3 +70,26 @@ def test_a_chart_can_be_zoomed_and_saved_and_keeps_its_zoom_under_a_slider(visit
     with visit.page.expect_download() as download:
         plot.locator(".modebar-btn").first.click()
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
+
+
+def test_long_labels_stay_whole_and_clear_of_the_title_when_a_curve_hardly_moves_or_is_zoomed(visit):
+    def longest_label():
+        labels, title, plot = visit.page.evaluate(
+            """(selectors) => selectors.map((selector) => [...document.querySelectorAll(`#upper ${selector}`)]
+              .map((node) => ({ ...node.getBoundingClientRect().toJSON(), text: node.textContent })))""",
+            [".ytick text", ".ytitle", ".plot"],
+        )
+        assert plot[0]["left"] <= title[0]["left"] < title[0]["right"] <= min(box["left"] for box in labels)
+        return max(len(box["text"]) for box in labels)
+
+    visit.open(t_end=0.0005, theta0=0.000123)
+    visit.curves()
+    assert longest_label() > 10
+    visit.open(t_end=5)
+    visit.curves()
+    assert longest_label() < 6
+    visit.page.locator("#upper .plot").evaluate(
+        "(plot) => Plotly.relayout(plot, 'yaxis.range', [0.5, 0.500001])"
+    )
+    visit.curves()
+    assert longest_label() > 8

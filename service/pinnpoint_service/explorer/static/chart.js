@@ -8,8 +8,9 @@ import { element, find, setText, swatch } from "./dom.js";
 import { peak } from "./format.js";
 import { theme } from "./theme.js";
 
-// Fixed margins and a legend in HTML spare Plotly the measuring that would dominate a redraw.
+// Margins of our own and a legend in HTML spare Plotly the measuring that would dominate a redraw.
 const MARGIN = { l: 62, r: 14, t: 10, b: 44, autoexpand: false };
+const TITLE_PX = 28;
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -17,6 +18,7 @@ const CONFIG = {
   modeBarButtons: [["toImage", "resetScale2d"]],
   toImageButtonOptions: { filename: "pinnpoint", scale: 2 },
 };
+const ruler = Object.assign(element("canvas").getContext("2d"), { font: `12px ${theme.font}` });
 const touch = matchMedia("(pointer: coarse)");
 
 /** Plotly reads tags and links in its labels. */
@@ -58,6 +60,7 @@ function decades(curves) {
 export class Chart {
   #figure = null;
   #waiting = false;
+  #left = MARGIN.l;
 
   constructor(selector) {
     this.panel = find(selector);
@@ -86,7 +89,7 @@ export class Chart {
   pixelAt(value) {
     const { xaxis, width } = this.plot.layout ?? {};
     const share = xaxis && (value - xaxis.range[0]) / (xaxis.range[1] - xaxis.range[0]);
-    return share >= 0 && share <= 1 ? MARGIN.l + share * (width - MARGIN.l - MARGIN.r) : null;
+    return share >= 0 && share <= 1 ? this.#left + share * (width - this.#left - MARGIN.r) : null;
   }
 
   #render() {
@@ -97,7 +100,7 @@ export class Chart {
     const layout = {
       width,
       height,
-      margin: MARGIN,
+      margin: { ...MARGIN, l: this.#left },
       showlegend: false,
       paper_bgcolor: theme.panel,
       plot_bgcolor: theme.panel,
@@ -108,11 +111,23 @@ export class Chart {
       // A zoom outlasts slider moves, until the axes come to mean something else.
       uirevision: `${x.title} ${y.title}`,
       xaxis: axis(x),
-      yaxis: { ...axis(y), ...(y.type === "log" && decades(curves)) },
+      yaxis: { ...axis(y), ticklabeloverflow: "allow", ...(y.type === "log" && decades(curves)) },
     };
+    const isNew = !this.plot.layout;
     Plotly.react(this.plot, curves.map(trace), layout, {
       ...CONFIG,
       displayModeBar: !touch.matches && "hover",
     });
+    if (isNew) this.plot.on("plotly_afterplot", () => this.#fitLabels());
+  }
+
+  /** A curve that hardly moves, or a deep zoom, has labels of many digits. */
+  #fitLabels() {
+    const labels = [...this.plot.querySelectorAll(".ytick text")];
+    const widest = Math.max(...labels.map((label) => ruler.measureText(label.textContent).width));
+    const left = Math.max(MARGIN.l, TITLE_PX + Math.ceil(widest));
+    if (left === this.#left) return;
+    this.#left = left;
+    Plotly.relayout(this.plot, "margin.l", left);
   }
 }
