@@ -1,5 +1,6 @@
 """By keyboard, on a phone, and in the dark."""
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -60,8 +61,7 @@ def test_the_charts_follow_the_system_into_the_dark(visit):
 def test_a_chart_can_be_zoomed_and_saved_and_keeps_its_zoom_under_a_slider(visit):
     visit.open()
     plot = visit.page.locator("#upper .plot")
-    area = plot.locator(".nsewdrag")
-    area.drag_to(area, source_position={"x": 100, "y": 50}, target_position={"x": 250, "y": 150}, force=True)
+    zoom(visit, "upper", (100, 50), (250, 150))
     zoomed = plot.evaluate("(plot) => plot.layout.xaxis.range")
     assert 0 < zoomed[0] < zoomed[1] < 10
     visit.redraws(lambda: visit.type("L", "2"))
@@ -93,3 +93,39 @@ def test_long_labels_stay_whole_and_clear_of_the_title_when_a_curve_hardly_moves
     )
     visit.curves()
     assert longest_label() > 8
+
+
+def zoom(visit, chart, start, end):
+    area = visit.page.locator(f"#{chart} .nsewdrag")
+    corners = [dict(zip("xy", corner, strict=True)) for corner in (start, end)]
+    area.drag_to(area, source_position=corners[0], target_position=corners[1], force=True)
+    visit.curves()
+
+
+def test_a_paused_cursor_stays_on_its_time_through_a_zoom(visit):
+    visit.open()
+    visit.page.get_by_label("Time shown").fill("0.4")
+    expect(visit.page.locator("#clock")).to_contain_text("t = 4.0 s")
+    zoom(visit, "upper", (150, 50), (450, 150))
+    visit.curves()
+    tick = visit.page.locator("#upper .xtick text").get_by_text("4", exact=True).bounding_box()
+    cursor = visit.page.locator("#cursor").bounding_box()
+    assert cursor["x"] == pytest.approx(tick["x"] + tick["width"] / 2, abs=2)  # pixels
+
+
+def test_a_zoom_on_a_logarithmic_chart_ends_whole_when_its_decades_change(visit):
+    def drawn_range(t_end):
+        last_time = "document.querySelector('#lower .plot').data?.[0].x.at(-1)"
+        expect(visit.page.locator("#lower .ytitle")).to_be_visible()
+        visit.page.wait_for_function(f"() => {last_time} === {t_end}")
+        return visit.page.locator("#lower .plot").evaluate("(plot) => plot.layout.yaxis.range")
+
+    # The two models' difference passes through 0 after 0.6 s, and is largest at the start.
+    visit.open(_view="compare", _other="pendulum-notebook", t_end=0.5)
+    bottom, top = drawn_range(0.5)
+    zoom(visit, "lower", (100, 40), (500, 70))
+    assert drawn_range(0.5)[1] < top
+    visit.type("t_end", "1")
+    lower, same = drawn_range(1)
+    assert lower < bottom
+    assert same == top

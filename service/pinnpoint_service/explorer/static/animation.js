@@ -50,11 +50,11 @@ export class Animation {
     };
     new IntersectionObserver((entries) => {
       this.#visible = entries.at(-1).isIntersecting;
-      this.#wake();
+      this.wake();
     }).observe(this.#canvas);
     new ResizeObserver(() => {
       this.#canvas.width = this.#canvas.height = Math.round(this.#canvas.clientWidth * devicePixelRatio);
-      this.#wake();
+      this.wake();
     }).observe(this.#canvas);
   }
 
@@ -74,16 +74,17 @@ export class Animation {
     this.#film = { outputs, scene, peaks, actors, span, speed: playbackSpeed(setup.card, runs) };
     this.#time = Math.min(this.#time, span);
     this.#canvas.setAttribute("aria-label", scene.title);
-    this.#wake();
+    this.wake();
   }
 
   #play(playing) {
     this.#playing = playing;
     this.#button.textContent = playing ? "Pause" : "Play";
-    this.#wake();
+    this.wake();
   }
 
-  #wake() {
+  /** Draws in the next frame, and from then on if it is playing. */
+  wake() {
     if (this.#film) this.#frame ??= requestAnimationFrame((now) => this.#tick(now));
   }
 
@@ -94,7 +95,7 @@ export class Animation {
     if (moving) this.#time = (this.#time + ((now - (this.#lastTick ?? now)) / 1e3) * speed) % span;
     this.#lastTick = moving ? now : null;
     this.#draw(span ? this.#time / span : 0);
-    if (moving) this.#wake();
+    if (moving) this.wake();
   }
 
   #draw(share) {

@@ -15,7 +15,6 @@ const SLOW_MS = 300;
 const UNDERSAMPLED =
   "The times are too far apart for this motion, so the curve misleads. Raise points or lower t_end.";
 
-const [upperChart, lowerChart] = [new Chart("#upper"), new Chart("#lower")];
 const cursor = find("#cursor");
 let againstTime = false;
 
@@ -24,6 +23,8 @@ const animation = new Animation((time) => {
   cursor.hidden = pixel === null;
   cursor.style.transform = `translateX(${pixel}px)`;
 });
+// A zoom moves the cursor, also while the animation is paused.
+const [upperChart, lowerChart] = [new Chart("#upper", () => animation.wake()), new Chart("#lower")];
 
 /** The service would answer far more than a browser can draw without freezing. */
 function checkSize({ parameters }, body) {

@@ -62,7 +62,9 @@ export class Chart {
   #waiting = false;
   #left = MARGIN.l;
 
-  constructor(selector) {
+  /** `onDrawn` hears of every redraw, also one for a zoom. */
+  constructor(selector, onDrawn = () => {}) {
+    this.onDrawn = onDrawn;
     this.panel = find(selector);
     this.plot = find(".plot", this.panel);
     new ResizeObserver(() => this.#render()).observe(this.plot);
@@ -97,6 +99,9 @@ export class Chart {
     const { clientWidth: width, clientHeight: height } = this.plot;
     if (!this.#figure || !width) return;
     const { x, y, curves } = this.#figure;
+    // A zoom outlasts slider moves, until the axes come to mean something else.
+    const meaning = `${x.title} ${y.title}`;
+    const log = y.type === "log" && decades(curves);
     const layout = {
       width,
       height,
@@ -108,10 +113,10 @@ export class Chart {
       modebar: { bgcolor: theme.panel, color: theme.muted, activecolor: theme.ink },
       // A finger on the chart should scroll the page.
       dragmode: touch.matches ? false : "zoom",
-      // A zoom outlasts slider moves, until the axes come to mean something else.
-      uirevision: `${x.title} ${y.title}`,
+      uirevision: meaning,
       xaxis: axis(x),
-      yaxis: { ...axis(y), ticklabeloverflow: "allow", ...(y.type === "log" && decades(curves)) },
+      // Other decades end a zoom too. Plotly would otherwise reset only the end that moved.
+      yaxis: { ...axis(y), ticklabeloverflow: "allow", ...log, uirevision: `${meaning} ${log.range}` },
     };
     const isNew = !this.plot.layout;
     Plotly.react(this.plot, curves.map(trace), layout, {
@@ -126,7 +131,7 @@ export class Chart {
     const labels = [...this.plot.querySelectorAll(".ytick text")];
     const widest = Math.max(...labels.map((label) => ruler.measureText(label.textContent).width));
     const left = Math.max(MARGIN.l, TITLE_PX + Math.ceil(widest));
-    if (left === this.#left) return;
+    if (left === this.#left) return this.onDrawn();
     this.#left = left;
     Plotly.relayout(this.plot, "margin.l", left);
   }
