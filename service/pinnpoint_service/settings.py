@@ -76,6 +76,7 @@ class Settings(BaseSettings):
             self.max_steps,
             self.max_samples,
             self.max_analysis_seconds,
+            self.max_solver_times,
         )
 
     @field_validator("api_keys", "allowed_hosts", "cors_origins", mode="before")

@@ -1,12 +1,15 @@
+import datetime
 import io
 
 import numpy as np
 import openpyxl
 import pytest
 
-from pinnpoint import RequestError
+from pinnpoint import RequestError, State, System
 from pinnpoint.equations.pendulum import PENDULUM
+from pinnpoint.errors import StoppedError
 from pinnpoint.formats.tables.measurements import read_measurement_file
+from pinnpoint.threads import Stop
 
 T, THETA = [22.5, 22.55, 22.55, 22.7], [0.5, 0.25, 0.24, -0.125]
 
@@ -42,16 +45,9 @@ def test_a_file_reads_as_people_save_it(text, columns):
 
 
 def test_a_workbook_has_gaps_several_outputs_and_deviations():
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    for row in (
-        ["t", "theta (rad)", "omega", "theta error (deg)"],
-        [0, None, 1, 1],
-        [1, 0.5, "#N/A", 2],
-        [2, 0.2, 3, 2],
-    ):
-        book.active.append(row)
-    book.save(file)
-    found = read_measurement_file(file.getvalue(), PENDULUM)
+    header = ["t", "theta (rad)", "omega", "theta error (deg)"]
+    file = workbook([header, [0, None, 1, 1], [1, 0.5, "#N/A", 2], [2, 0.2, 3, 2]])
+    found = read_measurement_file(file, PENDULUM)
     np.testing.assert_equal(found["measured"], {"theta": [np.nan, 0.5, 0.2], "omega": [1, np.nan, 3]})
     assert found["sigma"]["theta"] == pytest.approx(np.radians([1, 2, 2]))
 
@@ -74,6 +70,13 @@ def test_a_workbook_has_gaps_several_outputs_and_deviations():
         ("t,theta\n0,1\n,2\n", None, "t in line 3 of the table is empty"),
         ("t,theta\nNaN,1\n1,2\n", None, "nor a whole sample in line 2"),
         ("t,theta\n0,1\n1,oops\n", None, "'oops' in line 3"),
+        ("t,theta\n12:03,1\n12:04,2\n", None, "may be in hours or in minutes"),
+        ("t,theta\n12:03:01,\n12:03:02,1\n7,2\n", None, "'7' in sample 3 is not a clock time"),
+        ("t,theta\n14:00:00,1\n08:00:00,2\n", None, "sample 2 is earlier .* may be on another day"),
+        ("t,theta\n59:59.5,1\n00:00.5,2\n", None, "sample 2 is earlier"),
+        ("t,theta\n01/02/2024 9:00,1\n02/02/2024 9:00,2\n", None, "no date with the year first"),
+        ("date,t,theta\n2024-02-28,9:00,1\n2024-02-30,9:00,2\n", None, "sample 2 is no date"),
+        ("t,theta\n2024-03-01T09:00Z,1\n2024-03-01T09:01,2\n", None, "sample 2 is written in another form"),
         ("t theta omega\n0 1 2\n1 2\n", None, "too few values in line 3"),
     ],
 )
@@ -89,3 +92,55 @@ def test_a_line_of_units_below_the_names_may_hold_a_quotient(units, delimiter):
     found = read_measurement_file(text.encode(), PENDULUM)
     assert found["t"] == pytest.approx([0, 0.5])
     assert found["measured"]["omega"] == pytest.approx([np.pi / 2, np.pi])
+
+
+def workbook(rows):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("Time (hh:mm:ss.fff),theta", "12:03:59.750,", "12:04:01.250,"),
+        ("time;theta", "23:59:59,75;", "00:00:01,25;"),
+        ("time theta", "03:59.75 ", "04:01.25 "),
+        ("time\ttheta", "11:59:59 AM\t", "12:00:00.5 PM\t"),
+        ("Time (UTC),theta", "2024-02-29T23:59:59.75Z,", "2024-03-01T00:00:01.25Z,"),
+        ("timestamp,theta", "2024-03-31 01:59:59+01:00,", "2024-03-31 03:00:00.5+02:00,"),
+        ("date time theta", "2023/12/31 23:59:59 ", "2024/01/01 00:00:00.5 "),
+        ("Date,Time,theta", "01.03.2024,12:00:00,", "01.03.2024,12:00:01.5,"),
+        ("Begun 2024-03-01 12:00:00\nt,theta", '"3/1/2024 12:00:00",', '"3/1/2024 12:00:01.5",'),
+    ],
+)
+def test_clock_times_count_from_the_first(header, first, second):
+    found = read_measurement_file(f"{header}\n{first}1\n{second}2\n".encode(), PENDULUM)
+    np.testing.assert_equal(found, {"t": [0, 1.5], "measured": {"theta": [1, 2]}})
+
+
+def test_timestamps_in_any_order_and_zone_are_datetimes_differences_in_the_systems_unit():
+    system = System("slow", states=[State("x", "")], derivative=lambda x: -x, t_end=1, time_unit="h")
+    random = np.random.default_rng(0)
+    zones = [datetime.timezone(datetime.timedelta(minutes=15 * n)) for n in range(-40, 40)]
+    stamps = [datetime.datetime.fromtimestamp(random.uniform(1.7e9, 1.8e9), zone) for zone in zones]
+    hours = [(stamp - min(stamps)) / datetime.timedelta(hours=1) for stamp in stamps]
+    text = "t,x\n" + "".join(f"{stamp.isoformat()},1\n" for stamp in stamps)
+    cells = [[stamp.astimezone(datetime.UTC).replace(tzinfo=None), 1] for stamp in stamps]
+    assert read_measurement_file(text.encode(), system)["t"] == pytest.approx(hours, abs=1e-10)
+    # A workbook keeps milliseconds.
+    assert read_measurement_file(workbook([["t", "x"], *cells]), system)["t"] == pytest.approx(
+        hours, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "data", [b"t,theta\n0,1\n1,2\n", workbook([["t", "theta"], [0, 1]])], ids=["csv", "xlsx"]
+)
+def test_a_file_that_nobody_waits_for_is_not_read(data):
+    stop = Stop()
+    stop.set()
+    with pytest.raises(StoppedError):
+        read_measurement_file(data, PENDULUM, None, stop)

@@ -1,6 +1,7 @@
 """What the analyses return. The fields are the keys of the reply."""
 
 import dataclasses
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,7 +23,7 @@ class Caveat(NamedTuple):
 
 
 @dataclass(kw_only=True, repr=False)
-class Result:
+class Result(ABC):
     """A key of the reply is an attribute, and also `result[key]`."""
 
     model: str
@@ -64,9 +65,9 @@ class Result:
         lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
         return "\n".join([*lines, *self.remarks(), *(f"Warning: {w.message}" for w in self.warnings)])
 
+    @abstractmethod
     def table(self) -> dict[str, Any]:
         """The main figures, by column."""
-        raise NotImplementedError
 
     def summary(self) -> dict[str, Any]:
         """As much of them as suits a terminal."""

@@ -88,9 +88,8 @@ class Solvers:
             samples = 0 if query.segments is None else len(query.segments)
             spans = float(np.sum(1 + periods[hopeful] + PERIODS_A_SAMPLE * samples))
             hint = "Allow a larger tolerance, or ask for fewer rows or earlier times at once."
-            draft.limits.check_solver(
-                spans * (1 + len(query.gradient)), len(draft.untrusted), "tolerance", hint
-            )
+            solves, count = 1 + len(query.gradient), len(draft.untrusted)
+            draft.limits.check_solver(spans * solves, count, len(query.t) * solves, "tolerance", hint)
 
     def fall_back(self, draft: Draft, scale_floor: float, attempt: Callable[[Query, Limits], Draft]) -> None:
         """Gives `odeint` the rows that are left, and refuses or blanks those that it cannot answer either.

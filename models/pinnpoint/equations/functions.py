@@ -122,6 +122,13 @@ LOGIC: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("logical_not", "invert"), _direct("logical_not")),
     **dict.fromkeys(("logical_xor", "bitwise_xor"), _either),
 }
+ON_TRUTHS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("multiply", "minimum", "fmin"), _direct("logical_and")),
+    **dict.fromkeys(("maximum", "fmax"), _direct("logical_or")),
+    **dict.fromkeys(("absolute", "floor", "ceil", "trunc"), lambda g, x: x),
+    "clip": lambda g, x, low, high: g.logical_and(g.logical_or(x, low), high),
+}
+"""Those of `UFUNCS` that give a truth if they are given nothing else."""
 
 
 def as_number(g: Graph, x: Any) -> Any:

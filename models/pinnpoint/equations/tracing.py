@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from pinnpoint.codegen.graph import Graph, Node
 from pinnpoint.equations import functions
-from pinnpoint.equations.functions import LOGIC, UFUNCS, as_number, as_truth
+from pinnpoint.equations.functions import LOGIC, ON_TRUTHS, UFUNCS, as_number, as_truth
 from pinnpoint.equations.namespaces import swapped
 from pinnpoint.equations.parts import Formula
 from pinnpoint.errors import DefinitionError
@@ -45,7 +45,11 @@ class _Recording:
         elif name in LOGIC:
             result = _each(partial(_on_truths, name), inputs, ufunc.nin, method, options)
         elif name in UFUNCS:
-            result = _each(partial(_on_numbers, UFUNCS[name]), inputs, ufunc.nin, method, options)
+            # NumPy's sums count truths, and np.diff of an array of them is no difference.
+            counts = name == "add" and method in ("reduce", "accumulate", "reduceat")
+            counts |= name == "subtract" and not any(isinstance(x, np.ndarray) and x.ndim for x in inputs)
+            operation = partial(_on_numbers, UFUNCS[name]) if counts else partial(_on_either, name)
+            result = _each(operation, inputs, ufunc.nin, method, options)
         else:
             raise UntraceableError(name)
         if not isinstance(target, np.ndarray):
@@ -98,7 +102,7 @@ class TracedArray(_Recording, np.ndarray):
 
 def _as_type(x: Any, dtype: Any) -> Any:
     kind = np.dtype(dtype).kind
-    return x != 0 if kind == "b" else np.trunc(x) if kind in "iu" else +x
+    return x != 0 if kind == "b" else +np.trunc(x) if kind in "iu" else +x
 
 
 def _objects(x: Any) -> np.ndarray:
@@ -134,8 +138,27 @@ def _on_numbers(operation: Callable[..., Any], g: Graph, *items: Any) -> Any:
     return operation(g, *(as_number(g, item) for item in items))
 
 
+def _is_truth(x: Any) -> bool:
+    return x.kind == "truth" if type(x) is Node else type(x) is bool
+
+
+def _on_either(name: str, g: Graph, *items: Any) -> Any:
+    """Two true comparisons add up to True in NumPy, and to 2 between Python's floats. A function may be
+    given either kind, so the sum is refused, and what NumPy keeps as a truth stays one."""
+    if all(map(_is_truth, items)):
+        if name in ("add", "subtract"):
+            what = f"{'a sum' if name == 'add' else 'a difference'} of comparisons, such as (x > 0) + (v > 0)"
+            raise DefinitionError(
+                f"An equation cannot use {what}, which is a truth in NumPy and a number in Python. "
+                "Write 1.0 * (x > 0) + (v > 0) to count them, or (x > 0) | (v > 0) for either."
+            )
+        if name in ON_TRUTHS:
+            return ON_TRUTHS[name](g, *items)
+    return _on_numbers(UFUNCS[name], g, *items)
+
+
 def _on_truths(name: str, g: Graph, *items: Any) -> Any:
-    numbers = any(x.kind != "truth" if type(x) is Node else type(x) is not bool for x in items)
+    numbers = not all(map(_is_truth, items))
     if numbers and name == "bitwise_xor":
         raise UntraceableError("^ between numbers", "** for a power")
     if numbers and not name.startswith("logical"):
@@ -154,7 +177,10 @@ def _each(operation: Any, inputs: Any, count: int, method: str = "__call__", opt
 
 def _where(condition: Any, yes: Any, no: Any) -> Any:
     def choose(g: Graph, condition: Any, yes: Any, no: Any) -> Any:
-        return g.where(as_truth(g, condition), as_number(g, yes), as_number(g, no))
+        condition = as_truth(g, condition)
+        if _is_truth(yes) and _is_truth(no):
+            return g.logical_or(g.logical_and(condition, yes), g.logical_and(g.logical_not(condition), no))
+        return g.where(condition, as_number(g, yes), as_number(g, no))
 
     return _each(choose, (condition, yes, no), 3)
 
@@ -257,7 +283,9 @@ def _call(function: Any, /, *arguments: Any, **options: Any) -> Any:
     if function.__module__.startswith("scipy") and not isinstance(function, np.ufunc):
         raise UntraceableError(f"scipy.linalg.{name}")
     if name in ("array", "asarray", "asanyarray"):
-        return _wrapped(np.array(arguments[0], object, ndmin=options.get("ndmin", 0)))
+        array = _wrapped(np.array(arguments[0], object, ndmin=options.get("ndmin", 0)))
+        dtype = np.dtype(options.get("dtype", (*arguments, object)[1]) or object)
+        return array if dtype.kind == "O" else _as_type(array, dtype)
     if isinstance(function, np.ufunc):
         return _Recording().__array_ufunc__(function, "__call__", *arguments, **options)
     given = tuple(_objects(x).view(TracedArray) if _is_flat(x) and name != "block" else x for x in arguments)

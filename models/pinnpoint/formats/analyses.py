@@ -14,6 +14,7 @@ from pinnpoint.errors import RequestError
 from pinnpoint.formats import FORMATS, Format, csv_reply, json_reply, npz_reply
 from pinnpoint.formats.json_body import read_json
 from pinnpoint.formats.text_fields import TRUTHS, items, merge_fields, number, read_text_fields
+from pinnpoint.threads import Stop
 
 if TYPE_CHECKING:
     from pinnpoint.analyses.results import Result
@@ -42,13 +43,15 @@ def read_fields(pairs: Iterable[tuple[str, str]], system: System) -> dict[str, A
     return merge_fields(read_text_fields(plain, system), fields)
 
 
-def with_file(fields: Mapping[str, Any], data: bytes, system: System) -> dict[str, Any]:
+def with_file(
+    fields: Mapping[str, Any], data: bytes, system: System, stop: Stop | None = None
+) -> dict[str, Any]:
     """A fit's fields, with the samples of a measurement file."""
     from pinnpoint.formats.tables.measurements import read_measurement_file  # 80 ms that others are spared
 
     fields = dict(fields)
     columns = None if "columns" in system.defaults else fields.pop("columns", None)
-    return merge_fields(fields, read_measurement_file(data, system, columns))
+    return merge_fields(fields, read_measurement_file(data, system, columns, stop))
 
 
 def encode(result: "Result", chosen: Format) -> Iterator[bytes | memoryview]:

@@ -28,6 +28,9 @@ class Limits:
     """Rows in one study, with those for its Sobol indices. Each batch of them is held to the limits above."""
     seconds: float = math.inf
     """For one study, fit or optimisation."""
+    solver_times: float = math.inf
+    """The times of one row that `odeint` solves, and again for each derivative. Each takes about 150 bytes,
+    twenty times what it does in the reply."""
 
     def check_samples(self, rows: int) -> None:
         if rows > self.samples:
@@ -73,11 +76,18 @@ class Limits:
                 "Ask for fewer rows or measures, or earlier times, at once.",
             )
 
-    def check_solver(self, periods: float, rows: int, field: str, hint: str) -> None:
+    def check_solver(self, periods: float, rows: int, times: int, field: str, hint: str) -> None:
         if periods > self.solver_periods:
             raise LimitError(
                 field,
                 f"needs odeint for {rows:,} rows and {periods:,.0f} periods in all, over the limit of "
                 f"{self.solver_periods:,.0f} periods",
                 hint,
+            )
+        if rows and times > self.solver_times:
+            raise LimitError(
+                field,
+                f"needs odeint at {times:,} times in one row and its derivatives, over the limit of "
+                f"{self.solver_times:,.0f}",
+                "Ask for fewer times or derivatives at once.",
             )

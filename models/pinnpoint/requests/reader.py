@@ -103,7 +103,7 @@ class QueryReader:
             hint = "Cross-check fewer rows or earlier times" + ", or thin the signal" * (
                 stretches is not None
             )
-            limits.check_solver(spans, rows, "verify", f"{hint}.")
+            limits.check_solver(spans, rows, len(t), "verify", f"{hint}.")
         batch, values = listed is not None, per_point * len(t)
         if measures:
             limits.check_values(

@@ -7,7 +7,6 @@ import numpy as np
 
 from pinnpoint import Limits
 from pinnpoint.engines.draft import Draft
-from pinnpoint.errors import LimitError
 from pinnpoint.requests.limits import PERIODS_A_SAMPLE
 
 
@@ -52,15 +51,6 @@ class LimitsWithRoom(Limits):
     def check_steps(self, steps: float) -> None:
         if steps > self.steps:
             raise OutgrownError
-
-
-def check_solver_times(draft: Draft, limit: int) -> None:
-    """odeint needs about 150 bytes for each time of a row, twenty times what the reply does."""
-    times = len(draft.query.t) * (1 + len(draft.query.gradient) if len(draft.untrusted) else 1)
-    if times > limit:
-        field = "tolerance" if len(draft.untrusted) else "verify"
-        rule = f"needs odeint at {times:,} times in one row and its derivatives, over the limit of {limit:,}"
-        raise LimitError(field, rule, "Ask for fewer times or derivatives at once.")
 
 
 def needs_long_solve(draft: Draft) -> bool:

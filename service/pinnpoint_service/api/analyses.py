@@ -12,6 +12,7 @@ from pinnpoint.errors import suggest
 from pinnpoint.formats import FORMATS, analyses
 from pinnpoint.formats.json_body import read_json
 from pinnpoint.formats.text_fields import merge_fields
+from pinnpoint.threads import Stop
 from pinnpoint_service.api import analysis_schemas, errors, negotiation
 from pinnpoint_service.api.gateway import Gateway
 from pinnpoint_service.api.interfaces import UnparsedRoute
@@ -86,7 +87,7 @@ class _Call:
         self._catalog, self._system, self._analysis, self._request = catalog, system, analysis, request
         self._format = FORMATS["json"]
 
-    def decode(self, body: bytes) -> tuple[Model, dict[str, Any]]:
+    def decode(self, stop: Stop, body: bytes) -> tuple[Model, dict[str, Any]]:
         request, system = self._request, self._system
         fields = analyses.read_fields(negotiation.pairs(request.scope["query_string"]), system)
         is_json = negotiation.is_json(request, body)
@@ -96,7 +97,7 @@ class _Call:
             fields = merge_fields(fields, read_json(body))
         else:
             negotiation.check_lines(body)
-            fields = analyses.with_file(fields, body, system)
+            fields = analyses.with_file(fields, body, system, stop)
         self._format = negotiation.reply_format(request, fields)
         return self._catalog.get(fields.pop("model", system.name), system), fields
 

@@ -6,6 +6,7 @@ answer. As soon as a request shows itself to be larger, it moves to a queue.
 
 import asyncio
 from collections.abc import Callable, Generator, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -29,7 +30,6 @@ from pinnpoint_service.admission.sizes import (
     SMALL,
     LimitsWithRoom,
     OutgrownError,
-    check_solver_times,
     needs_long_solve,
 )
 from pinnpoint_service.api.replies import Chunks
@@ -48,7 +48,6 @@ class Gateway:
         self.limits = limits = settings.limits
         self.queues = Queues.of(settings)
         self._bodies = Bodies(self.queues, settings)
-        self._max_solver_times = settings.max_solver_times
         self._compiled: set[tuple[System, tuple[str, ...], bool]] = set()
         """The integrators that are ready: for which derivatives, and whether for measures."""
         self._limits_in: dict[Queue | None, Limits] = {
@@ -69,7 +68,11 @@ class Gateway:
         return await _finish(request, place, step, steps, stop) if isinstance(step, Queue) else step
 
     async def analyse(
-        self, request: Request, name: str, decode: Decode, encode: Callable[[Result], Response]
+        self,
+        request: Request,
+        name: str,
+        decode: Callable[[Stop, bytes], tuple[Model, Mapping[str, Any]]],
+        encode: Callable[[Result], Response],
     ) -> Response:
         """As `answer`, all on one thread of the analyses' queue."""
         exchange = exchange_of(request.scope)
@@ -77,7 +80,7 @@ class Gateway:
         parts = await self._bodies.receive(request, exchange.headers, place)
 
         def steps() -> Iterator[Response]:
-            model, fields = _decode(decode, parts)
+            model, fields = _decode(partial(decode, stop), parts)
             exchange.model = model
             _load(model, model.reader.trial(derivative=False))
             exchange.run = Run(model, self.limits, stop)
@@ -143,10 +146,8 @@ class Gateway:
                 yield self.queues.large
             draft.limits = self.limits
         model.integrate(draft)
-        if draft.query.verify or len(draft.untrusted):
-            check_solver_times(draft, self._max_solver_times)
-            if needs_long_solve(draft):
-                yield self.queues.solver
+        if (draft.query.verify or len(draft.untrusted)) and needs_long_solve(draft):
+            yield self.queues.solver
 
     def _compile(self, place: Place, work: Callable[[], object]) -> Iterator[Queue]:
         """Where it keeps no thread from the requests that take milliseconds."""

@@ -96,6 +96,10 @@ np.where(x > 0, x, -k) + np.where(np.logical_and(x > 0, k > 1), 1, 0) + np.where
 np.where(np.logical_xor(x > 0, k > 1), x, 0) + np.where((x > 0) ^ (k > 1), k, 0)
 np.where(y > 0, y, 0.1 * y) + (y > 0).astype(float) + np.where(A[0] > 0, y, k)
 np.where(np.any(y > 0.5), x, k) + np.where((y > -0.5).all(), x, k) + np.sum(y > 0)
+(x > 0) * (k > 1) * 2 + np.maximum(x > 0, k > 1) + abs(x > 0) + np.where(x > 0, k > 1, x > -0.5)
+sum([x > 0, k > 1]) + np.sum([x > 0, k > 1]) + np.cumsum(y > 0) + np.mean(y > 0)
+np.array([x > 0, k > 1, x < 0], float) + (y > 0) + ((y > 0).astype(int) + (y > 0))
+np.asarray(3 * y, dtype=int)
 np.select([x < -0.3, x < 0.3], [k, x], 2.0)
 np.piecewise(x, [x < 0, x >= 0], [lambda x: -x, 2.0])
 np.interp(x, KNOTS, TABLE) + np.interp(x, [-0.2, 0.4], [k, 1], left=0, right=2) + np.interp(y, KNOTS, TABLE)
@@ -175,6 +179,13 @@ def test_traced_function_and_its_jacobian_are_numpys(expression):
         ("np.where((x > 0) & x < 1, 1, 0)", "&", "brackets", "np.where((x > 0) & (x < 1), 1, 0)"),
         ("np.interp(x, KNOTS, TABLE, period=4)", "period", "% period", "np.interp(x % 4, KNOTS, TABLE)"),
         ("np.linalg.norm(k * A, 2)", "norm of order 2", "arithmetic", "k * np.linalg.norm(A, 2)"),
+        ("(x > 0) + (k > 1)", "a sum of comparisons", "1.0 * (x > 0) +", "1.0 * (x > 0) + (k > 1)"),
+        ("(y > 0) + (A[0] > 0)", "a sum of comparisons", "(x > 0) |", "(y > 0) | (A[0] > 0)"),
+        ("(x > 0) * (k > 1) + abs(x < 1)", "a sum of comp", "1.0 *", "1.0 * (x > 0) * (k > 1) + abs(x < 1)"),
+        ("np.where(x, k > 1, False) + (x > 0)", "a sum of comp", "1.0 *", "np.where(x, k > 1, 0) + (x > 0)"),
+        ("np.max(y > 0) + np.any(y > 0)", "a sum of comp", "1.0 *", "1.0 * np.max(y > 0) + np.any(y > 0)"),
+        ("(y > 0) @ (y > -1)", "a sum of comparisons", "1.0 *", "1.0 * (y > 0) @ (y > -1)"),
+        ("np.diff(y > 0)[0]", "a difference of comparisons", "1.0 *", "np.diff(1.0 * (y > 0))[0]"),
         ("x ^ 2", "^", "**", "x**2"),
     ],
     ids=lambda text: text[:20],
@@ -186,6 +197,12 @@ def test_what_cannot_be_traced_is_named_with_advice_that_works(expression, named
     y = np.array([0.3, -0.4, 0.5])
     found = system.equation.function(system.equation.rates, NUMPY)(0.0, y, [1.2])
     np.testing.assert_allclose(found, written(y, y[0], 1.2))
+
+
+def test_a_difference_of_two_comparisons_is_pythons_since_numpy_has_none():
+    equation = system_of("(x > 0) - (x < k - 2)")[0].equation
+    rates = equation.function(equation.rates[:1], NUMPY)(0.0, [np.array([-3, -0.5, 3])], [1.0])
+    np.testing.assert_equal(rates, [[-1, 0, 1]])
 
 
 def test_tracing_leaves_the_users_names_as_they_were():

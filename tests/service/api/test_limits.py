@@ -78,6 +78,12 @@ def test_the_limits_on_odeint_also_hold_for_the_rows_that_the_integrator_leaves_
     assert (error["code"], error["field"]) == ("limit_exceeded", "tolerance")
 
 
+def test_the_limit_on_odeints_times_holds_in_an_analysis(strict):
+    t = [i / 50_000 for i in range(50_001)]
+    fit = {"t": t, "measured": {"theta": t}, "vary": ["L"], "verify": True}
+    assert "odeint at 50,001 times" in refusal(strict.post("/v1/pendulum/fit", json=fit))["message"]
+
+
 def test_long_work_for_the_integrator_is_done_as_a_large_request_up_to_its_limit(strict_server, strict):
     fields = {"model": "pendulum@integrator", "b": 0, "t": [500]}
     many = fields | {"L": [1] * 400}

@@ -6,12 +6,14 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from bs4.dammit import UnicodeDammit
 
-from pinnpoint.errors import LimitError, RequestError
+from pinnpoint.errors import LimitError, RequestError, StoppedError
+from pinnpoint.threads import Stop
 
+T = TypeVar("T")
 WORKBOOK_START = b"PK\x03\x04"
 """An .xlsx file is a ZIP archive."""
 
@@ -22,12 +24,19 @@ _MOST_CELLS = 2**23
 _SAVE_AS = "Save it as CSV or .xlsx."
 
 
-def read_sheets(data: bytes) -> dict[str, Iterator[str]]:
+def read_sheets(data: bytes, stop: Stop | None = None) -> dict[str, Iterator[str]]:
     """The lines of each sheet, by its name. A text file is one sheet."""
     if not data.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"):
         raise RequestError("table", "is empty", "Check that the file was saved.")
-    texts = _workbook(data) if data.startswith(WORKBOOK_START) else {"": _decoded(data)}
-    return {name: _lines(text) for name, text in texts.items()}
+    texts = _workbook(data, stop) if data.startswith(WORKBOOK_START) else {"": _decoded(data)}
+    return {name: until(stop, _lines(text)) for name, text in texts.items()}
+
+
+def until(stop: Stop | None, items: Iterable[T]) -> Iterator[T]:
+    for item in items:
+        if stop:
+            stop.check()
+        yield item
 
 
 def _decoded(data: bytes) -> str:
@@ -47,7 +56,7 @@ def _lines(text: str) -> Iterator[str]:
         yield line
 
 
-def _workbook(data: bytes) -> dict[str, str]:
+def _workbook(data: bytes, stop: Stop | None) -> dict[str, str]:
     """Each sheet as tab-separated text. A formula is the value that the spreadsheet last gave it."""
     # Slow to import. It streams, where calamine allocates every cell up to the furthest.
     import openpyxl
@@ -64,20 +73,20 @@ def _workbook(data: bytes) -> dict[str, str]:
         # Libraries write a formula with no value, or with 0. It is then read as its text, and refused.
         computed = b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml")
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=computed, keep_links=False)
-        return dict(_sheets(book.worksheets))
-    except LimitError:
+        return dict(_sheets(book.worksheets, stop))
+    except (LimitError, StoppedError):
         raise
     except Exception as error:  # A damaged archive or document may raise anything.
         raise RequestError("table", "is not an .xlsx workbook, or is damaged", _SAVE_AS) from error
 
 
-def _sheets(sheets: Iterable[Any]) -> Iterator[tuple[str, str]]:
+def _sheets(sheets: Iterable[Any], stop: Stop | None) -> Iterator[tuple[str, str]]:
     cells = characters = 0
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs state too few rows, and the rest would be lost.
         text = io.StringIO()
         writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-        for row in sheet.iter_rows(values_only=True):
+        for row in until(stop, sheet.iter_rows(values_only=True)):
             # Many cells may share one long string, which the file holds once.
             cells += len(row) + 1
             characters += sum(len(cell) for cell in row if isinstance(cell, str))

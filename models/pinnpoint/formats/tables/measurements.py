@@ -13,16 +13,20 @@ import numpy as np
 
 from pinnpoint.equations.system import System
 from pinnpoint.errors import RequestError, suggest
+from pinnpoint.formats.tables import clocks
+from pinnpoint.formats.tables.lines import until
 from pinnpoint.formats.tables.numbers import GAPS
 from pinnpoint.formats.tables.rows import read_rows, split
 from pinnpoint.formats.tables.series import COMMENT, NUMBER, is_sample, only_sheet
 from pinnpoint.formats.tables.units import column_conversion, is_unit, plain_unit, units_in
 from pinnpoint.requests.units import Conversion, conversion
+from pinnpoint.threads import Stop
 
 _WITH_UNIT = re.compile(r"(.*?) *(?:[(\[] *(.*?) *[)\]]|(?:/| in )([^()\[\]]*))")
 _SIGMA = re.compile(r"(?i)(?:sigma|σ)[._ ](.+)|(.+)[._ ](?:sigma|std|sd|err|error|uncertainty)")
 _WORDS = re.compile(r"""(?:"[^"]*"|\S+: +\S+|\S+)(?: *[(\[][^)\]]*[)\]])?""")
-_TIMES = ("t", "time", "times", "elapsed time", "timestamp")
+_CLOCK_FORMAT = re.compile(r"(?i)[(\[][-/ ymdt]*(h+:m+|m+:s+)[:.,sfxz0]*[)\]]")
+_TIMES = ("t", "time", "times", "elapsed time", "timestamp", "time stamp", "datetime", "date time")
 _LONGEST_SHOWN = 80
 
 
@@ -42,14 +46,17 @@ class _Outline(NamedTuple):
     width: int
 
 
-def _outline(data: bytes, system: System) -> _Outline:
-    top, rest = only_sheet(data)
+def _outline(data: bytes, system: System, stop: Stop | None = None) -> _Outline:
+    top, rest = only_sheet(data, stop)
     above = next((i for i, line in enumerate(top) if _is_sample(line)), None)
     if above is None:
         raise RequestError(
             "table", f"has no numbers up to line {len(top)}", "Give a time and a value on each line."
         )
     delimiter = _delimiter(top[above])
+    timed = any(map(clocks.STAMP.fullmatch, _cells(top[above], delimiter)))
+    while timed and above and _is_timed_gap(_cells(top[above - 1], delimiter)):
+        above -= 1
     width = max(len(_cells(line, delimiter)) for line in _samples(top[above:], delimiter))
     _check_last_title(top[:above], delimiter, width, system)
     titles = [line.strip("\n").lstrip("#%") for line in top[:above] if line.strip('",;|\t\n #%')]
@@ -72,9 +79,11 @@ def describe_columns(data: bytes, system: System) -> list[dict[str, Any]]:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is refused as not finite.
-def read_measurement_file(data: bytes, system: System, columns: Any = None) -> dict[str, Any]:
+def read_measurement_file(
+    data: bytes, system: System, columns: Any = None, stop: Stop | None = None
+) -> dict[str, Any]:
     """As a request to fit gives them: `t`, `measured`, and `sigma` if there is one, in the system's units."""
-    titles, above, first, rest, delimiter, width = _outline(data, system)
+    titles, above, first, rest, delimiter, width = _outline(data, system, stop)
     headed = _read_header(titles, delimiter, width, system)
     found = headed if columns is None else _named(columns, headed, system)
     _check(found, system)
@@ -87,10 +96,16 @@ def read_measurement_file(data: bytes, system: System, columns: Any = None) -> d
         else lines
     )
     others = [name for name, column in zip(names, found, strict=True) if not column.meaning]
-    table = read_rows(lines, above, delimiter, names, others, gaps=set(names) - {"t"}).columns
+    start = dict(zip(names, _cells(next(_samples(first, delimiter)), delimiter), strict=False))
+    others += ["t"] if clocks.STAMP.fullmatch(start.get("t", "")) else []
+    table, texts = read_rows(lines, above, delimiter, names, others, gaps=set(names) - {"t"})
     fields: dict[str, Any] = {}
     for meaning, stated in found:
-        if meaning:
+        if meaning in texts:
+            dates = next((cells for cells in texts.values() if clocks.DATE.fullmatch(cells[0])), None)
+            seconds = clocks.seconds(until(stop, texts["t"]), dates)
+            fields["t"] = column_conversion("t", "s", system.time_unit)(seconds)
+        elif meaning:
             output = meaning.removeprefix("sigma.")
             unit = system.time_unit if meaning == "t" else system.units[output]
             factor, offset = _conversion(meaning, stated, unit, titles)
@@ -107,7 +122,19 @@ def _is_sample(line: str) -> bool:
 
 
 def _is_labelled(cells: list[str]) -> bool:
-    return sum(bool(NUMBER.fullmatch(cell.strip('" '))) for cell in cells) >= max(2, len(cells) - 2)
+    numbers = sum(bool(NUMBER.fullmatch(cell.strip('" '))) for cell in cells)
+    timed = any(":" in cell and _is_value(cell.strip('" ')) for cell in cells)
+    return numbers + timed >= max(2, len(cells) - 2)
+
+
+def _is_timed_gap(cells: list[str]) -> bool:
+    """A clock time with no value. Anywhere but just above the samples, it would be a title."""
+    timed = [bool(clocks.STAMP.fullmatch(cell)) for cell in cells if cell.lower() not in GAPS]
+    return len(timed) < len(cells) and any(timed) and all(timed)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or clocks.STAMP.fullmatch(cell))
 
 
 def _check_last_title(lines: list[str], delimiter: str, width: int, system: System) -> None:
@@ -127,7 +154,7 @@ def _delimiter(sample: str) -> str:
 
     def counts(delimiter: str) -> tuple[bool, int]:
         cells = _cells(next(_samples([sample], delimiter)), delimiter)
-        known = [bool(NUMBER.fullmatch(cell)) or cell.lower() in GAPS for cell in cells]
+        known = [_is_value(cell) or cell.lower() in GAPS for cell in cells]
         return (True, 0) if len(cells) > 1 and all(known) else (False, sum(known))
 
     return max("\t;|, ", key=counts)
@@ -181,7 +208,7 @@ def _headings(line: str, delimiter: str, width: int) -> list[str]:
 
 
 def _read_heading(cell: str, system: System) -> _Column:
-    name, unit = cell.rpartition(":")[2].strip(), None
+    name, unit = _CLOCK_FORMAT.sub("", cell).rpartition(":")[2].strip(), None
     if match := _WITH_UNIT.fullmatch(name):
         name, unit = match[1], match[2] or match[3] or None
     elif not _meaning(name, system) and is_unit(suffix := re.split("[_ ]", name)[-1]) and suffix != name:

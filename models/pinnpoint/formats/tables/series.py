@@ -8,15 +8,17 @@ from pinnpoint.errors import RequestError
 from pinnpoint.formats.tables.lines import read_sheets
 from pinnpoint.formats.tables.rows import MOST_TITLE_LINES
 from pinnpoint.formats.tables.units import is_unit
+from pinnpoint.threads import Stop
 
 # A spreadsheet's #N/A or #DIV/0! is a missing sample, and no comment.
 COMMENT = re.compile(r"""\s*"?(#(?![A-Z/0]+[!?]|N/A)|%|//)""")
 NUMBER = re.compile(r"[-+−]?(\d++[.,]?\d*+|[.,]\d++)([eE][-+]?\d+)?")
 
 
-def only_sheet(data: bytes) -> tuple[list[str], Iterator[str]]:
+def only_sheet(data: bytes, stop: Stop | None = None) -> tuple[list[str], Iterator[str]]:
     sheets = {
-        name: (list(islice(lines, MOST_TITLE_LINES)), lines) for name, lines in read_sheets(data).items()
+        name: (list(islice(lines, MOST_TITLE_LINES)), lines)
+        for name, lines in read_sheets(data, stop).items()
     }
     used = [name for name, (top, _) in sheets.items() if "".join(top).strip('"\t\n ')]
     if len(used) > 1:
