@@ -86,6 +86,11 @@ def _new_workspace(size: int) -> Any:
     return address(memory[-memory.ctypes.data % 64 // 8 :])
 
 
+def lanes() -> int:
+    """The doubles in a vector register: 8 with AVX-512, and otherwise 4."""
+    return 8 if "+avx512f" in _target()[2] else 4
+
+
 @functools.cache
 def _target() -> tuple[str, str, str]:
     """This processor, or the one in `PINNPOINT_CPU`."""

@@ -72,10 +72,10 @@ class Node:
     __slots__ = ("block", "graph", "id", "kind", "op", "operands", "varying")
     __array_ufunc__ = None  # so that NumPy's scalars leave the arithmetic to this class
 
-    def __init__(self, graph: "Graph", op: str, operands: tuple[Any, ...], kind: Kind, varying: bool) -> None:
+    def __init__(self, graph: "Graph", op: str, operands: tuple[Any, ...], kind: Kind, varying: int) -> None:
         self.graph, self.op, self.operands, self.kind = graph, op, operands, kind
         self.varying = varying
-        """Whether each lane of a program has a value of its own."""
+        """In a program, the number of lanes if each has a value of its own, and otherwise 0."""
         self.id = next(graph.ids)
         """Greater than its operands'."""
         self.block: Any = None
@@ -142,7 +142,7 @@ class Graph:
         if (found := self._nodes.get(key)) is not None:
             return found
         kind: Kind = "real"
-        varying, block = False, None
+        varying, block = 0, None
         for operand in operands:
             if type(operand) is Node:
                 varying |= operand.varying
@@ -151,7 +151,7 @@ class Graph:
                     block = operand.block
         if op == "lane":
             kind = operands[0].kind
-        node = Node(self, op, operands, _KINDS.get(op, kind), varying and op not in _ACROSS_LANES)
+        node = Node(self, op, operands, _KINDS.get(op, kind), 0 if op in _ACROSS_LANES else varying)
         node.block = block
         return self._nodes.setdefault(key, node)
 

@@ -26,7 +26,7 @@ class Printer:
     takes half the instructions of literals."""
 
     def __init__(self, program: Program) -> None:
-        self._width, self._plan = program.width, schedule(program)
+        self._plan = schedule(program)
         self.workspace_size = self._plan.workspace_size
         self.constants: list[float] = [0.0]
         self._pool: dict[float | Table, int] = {}
@@ -38,7 +38,7 @@ class Printer:
             head = f"void @main({_SHARED}{given})"
             if function != "main":
                 head = f'internal void @"{function} "({_SHARED})'
-            self._lines.append(f'define {head} nounwind "min-legal-vector-width"="{64 * self._width}" {{')
+            self._lines.append(f'define {head} nounwind "min-legal-vector-width"="{64 * program.width}" {{')
             self._known: ChainMap[Any, str] = ChainMap()
             self._block(block, "")
             self._lines.append("ret void\n}")
@@ -92,15 +92,15 @@ class Printer:
             case "store" | "store_lanes":
                 base, index, value, mask, kind = operands
                 scattered = type(index) is Node and index.varying
-                varying = scattered or statement.op == "store_lanes"
+                varying = statement.width if scattered or statement.op == "store_lanes" else 0
                 typed, address = self._typed(value, kind, varying), self._address(base, index)
                 if mask is True and not scattered:
                     write(f"store {typed}, ptr {address}, align 8")
                 else:
                     name, pointer = self._masked(
-                        "scatter" if scattered else "store", kind, scattered, address
+                        "scatter" if scattered else "store", kind, varying, scattered, address
                     )
-                    self._call("void", name, typed, pointer, "i32 8", self._typed(mask, "truth", True))
+                    self._call("void", name, typed, pointer, "i32 8", self._typed(mask, "truth", varying))
 
     def _node(self, node: Node) -> str:
         op, operands, kind, varying = node.op, node.operands, node.kind, node.varying
@@ -109,7 +109,7 @@ class Printer:
             case "argument" | "counter":
                 return f"%v{node.id}"
             case "lanes":
-                return f"<{', '.join(f'i64 {lane}' for lane in range(self._width))}>"
+                return f"<{', '.join(f'i64 {lane}' for lane in range(varying))}>"
             case "load" | "load_lanes":
                 return self._load(node, self._address(*operands[:2]), operands[2] if operands[2:] else True)
             case "lookup":
@@ -137,16 +137,18 @@ class Printer:
                     f"select {self._typed(operands[0], 'truth', operands[0].varying)}, {choices}"
                 )
             case "any" | "count":
-                bits = self._emit(f"bitcast {self._typed(operands[0], 'truth', True)} to i{self._width}")
-                bits = f"i64 {self._emit(f'zext i{self._width} {bits} to i64')}"
+                width = operands[0].varying or 1
+                bits = self._emit(f"bitcast {self._typed(operands[0], 'truth', width)} to i{width}")
+                bits = f"i64 {self._emit(f'zext i{width} {bits} to i64')}"
                 return (
                     self._emit(f"icmp ne {bits}, 0")
                     if op == "any"
                     else self._call("i64", "llvm.ctpop.i64", bits)
                 )
             case "largest":
-                name = f"llvm.vector.reduce.fmax.{self._suffix(kind, True)}"
-                return self._call(result, name, self._typed(operands[0], kind, True), flags="nnan ")
+                width = operands[0].varying or 1
+                name = f"llvm.vector.reduce.fmax.{self._suffix(kind, width)}"
+                return self._call(result, name, self._typed(operands[0], kind, width), flags="nnan ")
         given = next(x.kind for x in operands if type(x) is Node)
         source, values = self._type(given, varying), [self._value(x, given, varying) for x in operands]
         if op in _INSTRUCTIONS[given]:
@@ -188,15 +190,15 @@ class Printer:
                 bits = self._emit(f"bitcast {source} {biased} to {whole}")
                 bits = self._emit(f"shl {whole} {bits}, {self._value(52, 'integer', varying)}")
                 return self._emit(f"bitcast {whole} {bits} to {result}")
-        return self._from_the_c_library(op, typed) if varying else self._call(result, op, *typed)
+        return self._from_the_c_library(op, typed, varying) if varying else self._call(result, op, *typed)
 
-    def _from_the_c_library(self, name: str, vectors: list[str]) -> str:
+    def _from_the_c_library(self, name: str, vectors: list[str], width: int) -> str:
         result = "poison"
-        for lane in range(self._width):
+        for lane in range(width):
             scalars = [f"double {self._emit(f'extractelement {vector}, i32 {lane}')}" for vector in vectors]
             value = self._call("double", name, *scalars)
             result = self._emit(
-                f"insertelement {self._type('real', True)} {result}, double {value}, i32 {lane}"
+                f"insertelement {self._type('real', width)} {result}, double {value}, i32 {lane}"
             )
         return result
 
@@ -206,14 +208,22 @@ class Printer:
             # A flag that another thread sets must be read again each time.
             volatile = "volatile " if node.kind == "integer" and type(node.operands[0]) is Node else ""
             return self._emit(f"load {volatile}{result}, ptr {address}, align 8")
-        name, pointer = self._masked("gather" if gathered else "load", node.kind, gathered, address)
+        name, pointer = self._masked(
+            "gather" if gathered else "load", node.kind, node.varying, gathered, address
+        )
         return self._call(
-            result, name, pointer, "i32 8", self._typed(mask, "truth", True), f"{result} zeroinitializer"
+            result,
+            name,
+            pointer,
+            "i32 8",
+            self._typed(mask, "truth", node.varying),
+            f"{result} zeroinitializer",
         )
 
-    def _masked(self, access: str, kind: Kind, each_lane: bool, address: str) -> tuple[str, str]:
-        name = f"llvm.masked.{access}.{self._suffix(kind, True)}.{self._suffix('address', each_lane)}"
-        return name, f"{self._type('address', each_lane)} {address}"
+    def _masked(self, access: str, kind: Kind, width: int, each_lane: int, address: str) -> tuple[str, str]:
+        pointers = width if each_lane else 0
+        name = f"llvm.masked.{access}.{self._suffix(kind, width)}.{self._suffix('address', pointers)}"
+        return name, f"{self._type('address', pointers)} {address}"
 
     def _address(self, base: Node | int, index: Any) -> str:
         if type(base) is int and type(index) is int:
@@ -228,7 +238,7 @@ class Printer:
             self.constants += value.values.tolist() if isinstance(value, Table) else [value]
         return self._emit(f"getelementptr double, ptr %constants, i64 {self._pool[value]}")
 
-    def _value(self, x: Any, kind: Kind, varying: bool) -> str:
+    def _value(self, x: Any, kind: Kind, varying: int) -> str:
         if type(x) is not Node:
             if x == 0:
                 return "zeroinitializer"
@@ -238,10 +248,10 @@ class Printer:
         if (name := self._known.get((x, varying))) is not None:
             return name
         if varying and not (type(x) is Node and x.varying):
-            vector = self._type(kind, True)
+            vector = self._type(kind, varying)
             first = self._emit(f"insertelement {vector} poison, {self._typed(x, kind, False)}, i32 0")
             name = self._emit(
-                f"shufflevector {vector} {first}, {vector} poison, <{self._width} x i32> zeroinitializer"
+                f"shufflevector {vector} {first}, {vector} poison, <{varying} x i32> zeroinitializer"
             )
         else:
             address = self._address(self._plan.places[x], 0) if type(x) is Node else self._constant(float(x))
@@ -249,14 +259,14 @@ class Printer:
         self._known[x, varying] = name
         return name
 
-    def _typed(self, x: Any, kind: Kind, varying: bool) -> str:
+    def _typed(self, x: Any, kind: Kind, varying: int) -> str:
         return f"{self._type(kind, varying)} {self._value(x, kind, varying)}"
 
-    def _type(self, kind: Kind, varying: bool) -> str:
-        return f"<{self._width} x {_TYPES[kind]}>" if varying else _TYPES[kind]
+    def _type(self, kind: Kind, varying: int) -> str:
+        return f"<{varying} x {_TYPES[kind]}>" if varying else _TYPES[kind]
 
-    def _suffix(self, kind: Kind, varying: bool) -> str:
-        return f"v{self._width}{_SUFFIXES[kind]}" if varying else _SUFFIXES[kind]
+    def _suffix(self, kind: Kind, varying: int) -> str:
+        return f"v{varying}{_SUFFIXES[kind]}" if varying else _SUFFIXES[kind]
 
     def _call(self, result: str, name: str, *typed: str, flags: str = "") -> str:
         types = (item[: item.index(">") + 1] if item[0] == "<" else item.partition(" ")[0] for item in typed)

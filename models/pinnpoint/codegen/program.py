@@ -1,7 +1,8 @@
 """A graph with memory, loops and named routines: one kernel, for any printer.
 
 A program runs on `width` lanes in step, as in ISPC's model. A value is uniform, or varying: one for each
-lane. Control flow is uniform, and lanes differ through `where`. A width of 1 is plain scalar code.
+lane. Control flow is uniform, and lanes differ through `where`. A width of 1 is plain scalar code. A part
+of a program may be `narrowed` to fewer lanes, and then takes only uniform values from the rest.
 
 An expression is computed in the innermost block that one of its operands belongs to, so whatever is
 constant in a loop or a routine is computed once, ahead of it. Only loads and stores keep their order.
@@ -33,12 +34,13 @@ class Statement:
     op: str
     operands: tuple[Any, ...]
     body: Block | None = None
+    width: int = 1
 
 
 class Program(Graph):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.width = width
+        self.width = self._line = width
         self.main = self._block = Block(0)
         self.arguments: dict[str, Node] = {}
         self.workspace_size = 0
@@ -56,6 +58,8 @@ class Program(Graph):
             return OPERATORS[op](*operands)
         if op in _MIXED and _is_whole(first) != _is_whole(last):
             first, last = operands = self.real(first), self.real(last)
+        if op in ("add", "multiply") and _is_whole(first) and _is_whole(last):
+            return self._index(op, *(operands if type(first) is Node else operands[::-1]))
         if op in ("add", "subtract") and type(first) is type(last) is Node and first.kind == "real":
             return self._sum(op, first, last)
         if op == "add" and (product := first if type(first) is Node else last).op == "multiply":
@@ -73,6 +77,15 @@ class Program(Graph):
             return self.node(op, operands) if expanded is None else expanded
         return super().apply(op, *operands)
 
+    def _index(self, op: str, left: Node, right: Any) -> Any:
+        """Keeps a constant term outermost, where it becomes part of an address and costs nothing."""
+        (a, m), (b, n) = _split(left), _split(right)
+        if op == "add":
+            return super().apply(op, super().apply(op, a, b), m + n)
+        if type(right) is Node or not right:
+            return super().apply(op, left, right)
+        return super().apply("add", super().apply(op, a, n), m * n)
+
     def _sum(self, op: str, left: Node, right: Node) -> Node:
         """Products are fused into sums here and not by a compiler, so that one formula of the same
         `rounded` numbers gives the same digits wherever it stands."""
@@ -86,9 +99,9 @@ class Program(Graph):
     def real(self, x: Any) -> Any:
         return self.node("to_real", (x,)) if type(x) is Node and x.kind == "integer" else x
 
-    def pinned(self, op: str, operands: tuple[Any, ...], kind: Kind, varying: bool) -> Node:
+    def pinned(self, op: str, operands: tuple[Any, ...], kind: Kind, varying: int) -> Node:
         """A node that is computed here and now, as a load must be."""
-        node = Node(self, op, operands, kind, varying)
+        node = Node(self, op, operands, kind, self.width if varying else 0)
         node.block = self._block
         return node
 
@@ -104,7 +117,7 @@ class Program(Graph):
     def scratch(self, size: int, kind: Kind = "real", varying: bool = True) -> "Memory":
         """Part of the workspace. It holds anything until it is written."""
         memory = Memory(self, self.workspace_size, kind, varying)
-        self.workspace_size += self.width * (size if varying else -(-size // self.width))
+        self.workspace_size += -(-size * (self.width if varying else 1) // self._line) * self._line
         return memory
 
     def variable(self, value: Any = None, kind: Kind = "real", varying: bool = True) -> "Memory":
@@ -114,7 +127,7 @@ class Program(Graph):
         return memory
 
     def do(self, op: str, *operands: Any, body: Block | None = None) -> None:
-        self._block.statements.append(Statement(next(self.ids), op, operands, body))
+        self._block.statements.append(Statement(next(self.ids), op, operands, body, self.width))
 
     @contextmanager
     def _nested(self, op: str, operands: list[Any]) -> Iterator[None]:
@@ -126,6 +139,14 @@ class Program(Graph):
         self.stored.clear()
         if op != "when" or operands[0] is not False:
             self.do(op, *operands, body=body)
+
+    @contextmanager
+    def narrowed(self, width: int) -> Iterator[None]:
+        whole = self.width, self.lanes
+        self.width = width
+        self.lanes = self.pinned("lanes", (), "integer", varying=True)
+        yield
+        self.width, self.lanes = whole
 
     def when(self, condition: Any) -> Any:
         """`with program.when(uniform condition):`"""
@@ -158,6 +179,13 @@ class Program(Graph):
         self.do("call", name)
 
 
+def _split(index: Any) -> tuple[Any, int]:
+    """Into the rest and a constant term."""
+    if type(index) is int:
+        return 0, index
+    return index.operands if index.op == "add" and type(index.operands[1]) is int else (index, 0)
+
+
 def _is_whole(x: Any) -> bool:
     return x.kind == "integer" if type(x) is Node else type(x) is int
 
@@ -168,6 +196,7 @@ class Memory:
 
     def __init__(self, program: Program, base: Node | int, kind: Kind, varying: bool) -> None:
         self._program, self._base, self._kind, self._varying = program, base, kind, varying
+        self._width = program.width
 
     def __getitem__(self, index: Any) -> Any:
         program = self._program
@@ -187,7 +216,7 @@ class Memory:
             self.store_lanes(index * self._program.width, value)
         else:
             self._store("store", index, value, True)
-        same = type(value) is Node and (value.kind, value.varying) == (self._kind, self._varying)
+        same = type(value) is Node and (value.kind, bool(value.varying)) == (self._kind, self._varying)
         if same and type(index) is int and type(self._base) is int:
             self._program.stored[self, index] = self._program.rounded(value)
 
@@ -211,11 +240,11 @@ class Memory:
 
     def peek(self, index: Any, lane: Any) -> Node:
         """One lane of an element."""
-        place = index * self._program.width + lane
+        place = index * self._width + lane
         return self._program.pinned("load", (self._base, place), self._kind, varying=False)
 
     def poke(self, index: Any, lane: Any, value: Any) -> None:
-        self._store("store", index * self._program.width + lane, value, True)
+        self._store("store", index * self._width + lane, value, True)
 
     def prefetch(self, index: Any) -> None:
         self._program.do("prefetch", self._base, index)

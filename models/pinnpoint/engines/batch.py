@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pinnpoint.arrays import Array, Indices
-from pinnpoint.codegen.compiler import address, integer
+from pinnpoint.codegen.compiler import address, integer, lanes
 from pinnpoint.codegen.dual import Dual, slope_of, value_of
 from pinnpoint.codegen.graph import Node
 from pinnpoint.codegen.program import Memory, Program
@@ -177,6 +177,8 @@ class Sweeps:
         self._cursors, self._listed = k.scratch(1, "integer"), k.scratch(k.width, "integer", varying=False)
         self.upcoming = k.scratch(1)
         """Each row's next time, or infinity."""
+        self.width = min(k.width, lanes())
+        """The times in a sweep. More than a register holds would mostly be computed in vain."""
 
     def rewind(self) -> None:
         self._cursors.value = 0
@@ -190,19 +192,20 @@ class Sweeps:
         for lane in range(k.width):
             self._listed[count] = lane
             count = k.where(due(self.upcoming.peek(0, lane), lane), count + 1, count)
-        for entry in k.range(count):
-            lane = self._listed[entry]
-            column = k.lane(self._block.columns, lane)
-            for index in k.counting(self._cursors.peek(0, lane), k.width):
-                inside = k.lanes < batch.points - index
-                t = batch.times.load_lanes(index, inside)
-                held = inside & due(t, lane)
-                self._cursors.poke(0, lane, index + k.count(held))
-                yield Sweep(batch, lane, column, index, t, inside, held)
-                k.do("proceed", k.equal(k.count(held), k.width))
-            reached = self._cursors.peek(0, lane)
-            upcoming = batch.times[k.minimum(reached, batch.points - 1)]
-            self.upcoming.poke(0, lane, k.where(reached < batch.points, upcoming, np.inf))
+        with k.narrowed(self.width):
+            for entry in k.range(count):
+                lane = self._listed[entry]
+                column = k.lane(self._block.columns, lane)
+                for index in k.counting(self._cursors.peek(0, lane), k.width):
+                    inside = k.lanes < batch.points - index
+                    t = batch.times.load_lanes(index, inside)
+                    held = inside & due(t, lane)
+                    self._cursors.poke(0, lane, index + k.count(held))
+                    yield Sweep(batch, lane, column, index, t, inside, held)
+                    k.do("proceed", k.equal(k.count(held), k.width))
+                reached = self._cursors.peek(0, lane)
+                upcoming = batch.times[k.minimum(reached, batch.points - 1)]
+                self.upcoming.poke(0, lane, k.where(reached < batch.points, upcoming, np.inf))
 
 
 @dataclass

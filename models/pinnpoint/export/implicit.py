@@ -144,5 +144,5 @@ class Implicit(Stepped):
     def _extend(self, t: Any, h: Any, used: Any) -> None:
         pass
 
-    def _powers(self, i: Any, h: Any) -> list[Any]:
-        return [self._y[i], self._new[i] - self._y[i], *[0.0] * (DEGREE - 1)]
+    def _dense_terms(self, i: Any, h: Any) -> list[Any]:
+        return [(self._new[i] - self._y[i]) / h, *[0.0] * (DEGREE - 1)]

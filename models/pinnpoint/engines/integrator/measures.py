@@ -14,7 +14,7 @@ from pinnpoint.codegen.dual import Dual
 from pinnpoint.codegen.graph import Table, dot, horner, needed
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator.passes import LOOSER, TOLERANCE
-from pinnpoint.engines.integrator.runge_kutta import DEGREE, RungeKutta
+from pinnpoint.engines.integrator.runge_kutta import DEGREE, RungeKutta, nested
 from pinnpoint.engines.legendre import gauss_points
 from pinnpoint.engines.measures.meter import Meter
 from pinnpoint.engines.measures.polynomial import derivative
@@ -23,6 +23,13 @@ from pinnpoint.requests.measures import MOST_MEASURES
 _TERMS = DEGREE + 1
 _NODES = gauss_points(DEGREE)
 _INTEGRAL = (np.linalg.inv(np.vander(_NODES, increasing=True)) / np.arange(1, _TERMS)[:, None]).tolist()
+_WHOLE = np.arange(DEGREE) - 3.0
+_POWERS = (
+    np.linalg.solve(np.vander(_WHOLE, increasing=True), nested(np.eye(DEGREE), _WHOLE[:, None]))
+    .round()
+    .tolist()
+)
+"""From the dense output's nested form to powers of u. They are whole numbers."""
 
 
 class Measures(RungeKutta):
@@ -74,6 +81,11 @@ class Measures(RungeKutta):
                     [Dual(k, *pair) for pair in zip(*halves, strict=True)] if self._derivative else halves[0]
                 )
                 self._meter.take(channel, powers, t, h, accepted, delays)
+
+    def _powers(self, i: Any, h: Any) -> list[Any]:
+        """The dense output of one state, in powers of the share of the step."""
+        terms = self._dense_terms(i, h)
+        return [self._y[i], *(h * dot(row, terms) for row in _POWERS)]
 
     def _keep(self, output: Any, half: int, powers: list[Any]) -> None:
         for j, power in enumerate(powers):

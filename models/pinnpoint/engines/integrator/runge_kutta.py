@@ -23,13 +23,14 @@ END = DOP853.n_stages
 """The stage at the new state, which is also the next step's first."""
 _A = [*DOP853.A.tolist(), DOP853.B.tolist(), *DOP853.A_EXTRA.tolist()]
 _C = [*DOP853.C.tolist(), 1.0, *DOP853.C_EXTRA.tolist()]
+_THIRD_ORDER = (DOP853.B - DOP853.E3[:END]).tolist()
 DEGREE = 7
 """Of the dense output."""
 _SAFETY, _SHRINK, _GROW = 0.8, 32.0, -46.0
 """The last two bound the log₂ of the squared error: a step is a fifth to six times the one before."""
 _POWER = [math.sqrt(_SAFETY) * (-math.log(2) / 32) ** n / math.factorial(n) for n in range(5)]
 _LAST_TERM = 250.0
-"""The most that F₆ may be, over tolerance^(7/8). Its term is then some twenty times the usual tolerance."""
+"""The most that hG₆ may be, over tolerance^(7/8). Its term is then some twenty times the usual tolerance."""
 _INLINE_OPERATIONS, _PROBE = 250, 1e-7
 _INSPECT_EVERY, _PROJECT_EVERY = 8, 4096
 _STIFF, _STIFF_INSPECTIONS, _STIFF_STEPS = 4.0, 3, 30_000
@@ -37,18 +38,12 @@ _STIFF, _STIFF_INSPECTIONS, _STIFF_STEPS = 4.0, 3, 30_000
 state to go."""
 
 
-def _dense_weights() -> list[list[float]]:
-    """SciPy's nested form, y + u (F₀ + (1 − u)(F₁ + u (F₂ + …))), multiplied out."""
-    first, last = np.eye(len(_C))[[0, END]]
-    change = np.pad(DOP853.B, (0, len(_C) - END))
-    weights, factor = np.zeros((DEGREE + 1, len(_C))), np.array([1.0])
-    for j, term in enumerate([change, first - change, 2 * change - first - last, *DOP853.D]):
-        factor = np.convolve(factor, [1, -1] if j % 2 else [0, 1])
-        weights[: len(factor)] += np.outer(factor, term)
-    return [first.tolist(), *weights[2:].tolist()]
-
-
-_DENSE_WEIGHTS = _dense_weights()
+def nested(terms: Sequence[Any], u: Any) -> Any:
+    """The dense output's mean slope over the share u of a step, G₀ + (1 − u)(G₁ + u (G₂ + …))."""
+    total = terms[-1]
+    for j in reversed(range(len(terms) - 1)):
+        total = total * (u if j % 2 else 1 - u) + terms[j]
+    return total
 
 
 class RungeKutta(Passes):
@@ -61,6 +56,7 @@ class RungeKutta(Passes):
         self._switches = Switches(k, self._equation, self._span, self._watched())
         self._stages, self._delay = k.scratch(len(_C) * size), k.variable(0.0)
         self._trial, self._new, self._weights, self._per_size = (k.scratch(size) for _ in range(4))
+        self._mean, self._last_term = k.scratch(size), k.scratch(size)
         self._at, self._stage = k.variable(), k.variable(kind="integer", varying=False)
         self._h, self._retry, self._longest, self._flips, self._stiffness, self._mark = (
             k.variable() for _ in range(6)
@@ -161,7 +157,8 @@ class RungeKutta(Passes):
             older = self._y[i] + h * self._combination(weights[:-1], i)
             if stage != END:
                 return older + (h * weights[-1]) * self._stages[(stage - 1) * self._size + i]
-            self._new[i] = new = self._y[i] + h * self._combination(weights, i)
+            self._mean[i] = self._combination(weights, i)
+            self._new[i] = new = self._y[i] + h * self._mean[i]
             return new
 
         return state
@@ -206,8 +203,9 @@ class RungeKutta(Passes):
         k, fifth, third, weigh = self._k, self._k.variable(0.0), self._k.variable(0.0), self._weigher()
         for i in self._each(self._size):
             self._weights[i] = weight = weigh(i)
-            for total, weights in ((fifth, DOP853.E5), (third, DOP853.E3)):
-                total.value = total.value + (self._combination(weights.tolist(), i) * (weight * h)) ** 2
+            low = self._mean[i] - self._combination(_THIRD_ORDER, i)
+            for total, error in ((fifth, self._combination(DOP853.E5.tolist(), i)), (third, low)):
+                total.value = total.value + (error * (weight * h)) ** 2
         # DOP853 discounts the estimate of order 5 by that of order 3, which holds only while that is small.
         return (fifth.value / tolerance) ** 2, fifth.value + k.minimum(0.01 * third.value, tolerance) + 1e-300
 
@@ -266,20 +264,24 @@ class RungeKutta(Passes):
         """The further stages of the dense output, for the lanes where it is `used`.
 
         The step's own error estimate does not cover it, and near the limit of stability it can be far worse
-        than the step's end. So a step is also rejected if the last term, u⁴(1 − u)³ F₆, is too large.
+        than the step's end. So a step is also rejected if the last term, u⁴(1 − u)³ hG₆, is too large.
         """
         k, tolerance = self._k, self._tolerance.value
         for stage in range(END + 1, len(_C)):
             self._rates(stage, t + _C[stage] * h, self._state_at(stage, h))
-        last = self._largest(lambda i: abs(self._combination(_DENSE_WEIGHTS[-1], i)) * self._weights[i])
+        for i in self._each(self._size):
+            self._last_term[i] = self._combination(DOP853.D[-1].tolist(), i)
+        last = self._largest(lambda i: abs(self._last_term[i]) * self._weights[i])
         # That term is of order 7, where the tolerance is for order 8.
         rough = used & ~(last * h * k.sqrt(k.sqrt(k.sqrt(tolerance))) <= _LAST_TERM * tolerance)
         self._accepted.value = k.where(rough, 0.0, self._accepted.value)
         self._h.value = k.where(rough, 0.7 * h, self._h.value)
 
-    def _powers(self, i: Any, h: Any) -> list[Any]:
-        """The dense output of one state, in powers of the share of the step."""
-        return [self._y[i], *(h * self._combination(weights, i) for weights in _DENSE_WEIGHTS)]
+    def _dense_terms(self, i: Any, h: Any) -> list[Any]:
+        """Of one state, for `nested`."""
+        mean, first, last = self._mean[i], self._stages[i], self._stages[END * self._size + i]
+        higher = [self._combination(weights, i) for weights in DOP853.D[:-1].tolist()]
+        return [mean, first - mean, 2 * mean - first - last, *higher, self._last_term[i]]
 
     def _advance(self, t_new: Any, h: Any) -> None:
         k, size, accepted = self._k, self._size, self._accepted.value > 0
