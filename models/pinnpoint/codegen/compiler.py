@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import functools
 import hashlib
+import json
 import os
 import threading
 import uuid
@@ -75,6 +76,12 @@ class Kernel:
         return functools.partial(function, *addresses)
 
 
+def remembered(name: str, compute: Callable[[], Any]) -> Any:
+    """Constants that are slow to come by and never change, as JSON beside the machine code."""
+    file = _cache_folder() / f"{name}.json"
+    return json.loads(_read(file) or _write(file, json.dumps(compute()).encode()))
+
+
 class _PerThread(threading.local):
     def __init__(self, size: int) -> None:
         self.workspace = _new_workspace(size)
@@ -86,6 +93,7 @@ def _new_workspace(size: int) -> Any:
     return address(memory[-memory.ctypes.data % 64 // 8 :])
 
 
+@functools.cache
 def lanes() -> int:
     """The doubles in a vector register: 8 with AVX-512, and otherwise 4."""
     return 8 if "+avx512f" in _target()[2] else 4

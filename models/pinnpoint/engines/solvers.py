@@ -34,14 +34,15 @@ class Solvers:
         self._integrator: Integrator | None = None
         self._loading = threading.Lock()
 
-    def integrator(self, gradient: tuple[str, ...] = (), measures: bool = False) -> "Integrator":
+    def integrator(
+        self, gradient: tuple[str, ...] = (), measures: bool = False, rows: int = 1
+    ) -> "Integrator":
         with self._loading:
             if self._integrator is None:
                 from pinnpoint.engines.integrator import Integrator
 
-                self._integrator = Integrator(self._system)
-        if gradient or measures:
-            self._integrator.warm(gradient, measures)
+                self._integrator = Integrator(self._system, rows)
+        self._integrator.warm(gradient, measures, rows)
         return self._integrator
 
     def _integrator_on(self, device: str) -> object:
@@ -51,7 +52,7 @@ class Solvers:
 
     def integrate(self, draft: Draft, placement: Placement) -> None:
         query, rows = draft.query, draft.untrusted
-        integrator = self.integrator(query.gradient, bool(query.measures))
+        integrator = self.integrator(query.gradient, bool(query.measures), len(rows))
         part = query if len(rows) == query.rows else query.only(rows)
         with draft.timed("integrator"):
             solved = placement.run(

@@ -16,7 +16,7 @@ from typing import Any
 from pinnpoint.codegen.graph import Table
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator.passes import LOOSER
-from pinnpoint.engines.integrator.runge_kutta import DEGREE, END
+from pinnpoint.engines.integrator.tableau import DEGREE, END
 from pinnpoint.export.integrator import Stepped
 
 _SUBSTEPS = (2, 3, 4, 5, 6, 7, 8)

@@ -17,6 +17,7 @@ from pinnpoint import Catalog, Limits, Model, Prediction, System
 from pinnpoint.analyses import analyse
 from pinnpoint.analyses.results import Result
 from pinnpoint.analyses.runs import Run
+from pinnpoint.codegen.compiler import lanes
 from pinnpoint.engines.draft import Draft
 from pinnpoint.engines.solvers import solvers_of
 from pinnpoint.errors import CheckpointError, UnknownModelError
@@ -130,9 +131,11 @@ class Gateway:
 
     def _prepare_solvers(self, place: Place, model: Model, draft: Draft) -> Iterator[Queue]:
         """Runs the integrator, and then moves to where what is left for odeint can be done."""
-        system, gradient, measures = kernels = model.system, draft.query.gradient, bool(draft.query.measures)
-        if len(draft.untrusted) and kernels not in self._compiled:
-            yield from self._compile(place, lambda: solvers_of(system).integrator(gradient, measures))
+        query, rows = draft.query, len(draft.untrusted)
+        kind = query.gradient, bool(query.measures), 1 if rows <= lanes() else lanes() + 1
+        kernels = model.system, *kind
+        if rows and kernels not in self._compiled:
+            yield from self._compile(place, lambda: solvers_of(model.system).integrator(*kind))
             if len(self._compiled) > _MOST_REMEMBERED:
                 self._compiled.clear()
             self._compiled.add(kernels)

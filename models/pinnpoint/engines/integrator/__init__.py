@@ -3,7 +3,7 @@
 runge_kutta   the method            trajectories, measures   what is taken from its steps
 exponential   for linear equations  switches                 where its steps must end
 passes        the estimate          pilot, attempts          the tolerances that a row is tried at
-unaided       those attempts within a program
+tableau       its coefficients      unaided                  those attempts within a program
 """
 
 import dataclasses
@@ -54,23 +54,26 @@ class Integrator:
     """Safe to call from several threads at once. A row's answer does not depend on the others in its
     batch."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, rows: int = 1) -> None:
+        """The `rows` of the first query say which kernel to compile first."""
         self._system, self._lines, self._size = system, len(system.defaults), len(system.layout.state)
         self._wanted, self._names = output_lists(system.outputs), list(system.defaults)
         self._kernels, self._linear = Kernels(system), exponential.autonomous(system.equation)
-        self._has_switches = bool(Breakpoints(system.equation).switches)
+        self._has_switches, self._first_rows = bool(Breakpoints(system.equation).switches), rows
         self._rate = exponential.fastest_rate(self._linear, spread_rows(system)) if self._linear else 0.0
         self._pilot = (
-            Pilot(system, self._kernels, exponential.Exponential, self._squarings)
+            Pilot(system, self._kernels, exponential.Exponential, self._squarings, rows)
             if self._linear
             else self.stepping
         )
 
-    def warm(self, gradient: tuple[str, ...], measures: bool) -> None:
+    def warm(self, gradient: tuple[str, ...], measures: bool, rows: int) -> None:
         """Compiles what such a query needs."""
-        for derivative in (False, *self._derivatives(gradient, measures)[:1]):
+        for derivative in (False, *self._derivatives(gradient, measures)[:1]) if gradient else (False,):
             method = exponential.Exponential if self._is_linear(bool(derivative)) else Trajectories
-            self._kernels.get(Measures if measures else method, derivative)
+            self._kernels.get(
+                Measures if measures else method, derivative, self._kernels.width(rows, derivative)
+            )
         if measures:
             _ = self.stepping
 
@@ -92,7 +95,7 @@ class Integrator:
 
     @functools.cached_property
     def stepping(self) -> Pilot:
-        return Pilot(self._system, self._kernels, Trajectories, lambda *_: ())
+        return Pilot(self._system, self._kernels, Trajectories, lambda *_: (), self._first_rows)
 
     def _derivatives(self, gradient: tuple[str, ...], measures: bool) -> list[Derivative]:
         """A solve for each parameter, or one for all, which shares the state and is compiled for them."""
@@ -178,6 +181,7 @@ class Integrator:
                 -1,
                 min(most_steps, share),
                 stop,
+                rows,
             )
             steps = self._attempt(job, query, measures, order, query.tolerance)
             solved.outcomes[start:end], solved.reached[start:end] = table[lines + OUTCOME : lines + STEPS]

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from pinnpoint.arrays import Array, Column, Indices
-from pinnpoint.codegen.compiler import WIDTH, Kernel, address
+from pinnpoint.codegen.compiler import WIDTH, Kernel, address, integer, lanes, real
+from pinnpoint.codegen.graph import SMOOTH, needed
 from pinnpoint.codegen.program import Program
 from pinnpoint.engines.batch import arguments
 from pinnpoint.engines.draft import NO_ROWS
@@ -22,12 +23,17 @@ from pinnpoint.threads import Stop
 TIGHTEST, _LOOSEST, ATTEMPTS, _MOST_KERNELS = 2e-15, 1e-6, 5, 32
 CONFIRMING = 0.6
 MAGNIFIED = 1e4
+_LIGHT = 150
+"""Operations in one stage."""
 _AIM = 0.3
 """The share of what is allowed that a tolerance is chosen to give as the estimate."""
 
 
 def first_tolerance(library: Any, allowed: Any, amplification: Any) -> Any:
     return library.minimum(library.maximum(_AIM * allowed / amplification, TIGHTEST), _LOOSEST)
+
+
+_usual_tolerance = functools.lru_cache(maxsize=256)(first_tolerance)
 
 
 def next_tolerance(library: Any, tolerance: Any, allowed: Any, found: Any) -> Any:
@@ -43,13 +49,22 @@ class Kernels:
         self._system, self._compiling = system, threading.Lock()
         self._compiled: Callable[..., Kernel] = functools.lru_cache(_MOST_KERNELS)(self._compile)
         self.get: Callable[..., Kernel] = functools.lru_cache(_MOST_KERNELS)(self._once)
+        operations = sum(20 if node.op in SMOOTH else 1 for node in needed(system.equation.rates))
+        self._is_light = operations + 15 * len(system.layout.state) <= _LIGHT
 
-    def _once(self, method: type[Passes], derivative: Derivative) -> Kernel:
+    def width(self, rows: int, derivative: Derivative = False) -> int:
+        """One register's lanes for a few rows. A second hides the wait from each stage to the next, unless
+        the code outgrows the processor's cache of instructions."""
+        if rows <= lanes():
+            return lanes()
+        return 2 * lanes() if self._is_light and not derivative else WIDTH
+
+    def _once(self, method: type[Passes], derivative: Derivative, width: int) -> Kernel:
         with self._compiling:
-            return self._compiled(method, derivative)
+            return self._compiled(method, derivative, width)
 
-    def _compile(self, method: type[Passes], derivative: Derivative) -> Kernel:
-        method(program := Program(WIDTH), self._system, derivative)
+    def _compile(self, method: type[Passes], derivative: Derivative, width: int) -> Kernel:
+        method(program := Program(width), self._system, derivative)
         return Kernel(program)
 
 
@@ -71,6 +86,8 @@ class Job:
     by: int
     most_steps: float
     stop: Stop
+    rows: int
+    """Of the whole query, which choose the kernel."""
     derivative: Derivative = False
 
     def run(self, method: type[Passes], more: tuple[Any, ...], rows: Indices | None, passes: int) -> float:
@@ -78,8 +95,9 @@ class Job:
         given = arguments(
             self.table, rows, self.t, self.wanted, self.values, self.estimate, self.start, self.by
         )
-        shared = address(self.segments), self.span, passes, self.most_steps, self.stop.address
-        self.kernels.get(method, self.derivative)(*given, *shared, *more)
+        shared = address(self.segments), real(self.span), integer(passes), real(self.most_steps)
+        kernel = self.kernels.get(method, self.derivative, self.kernels.width(self.rows, self.derivative))
+        (kernel if more else kernel.direct)(*given, *shared, self.stop.address, *more)
         steps = self.table[self.lines + STEPS]
         return steps.item() if len(steps) == 1 else float((steps if rows is None else steps[rows]).sum())
 
@@ -102,7 +120,8 @@ class Job:
         """`amplification` is a guess at the estimate over the tolerance. Where it is known for each row, it
         guards against a chance agreement in place of the third pass. Returns the steps taken."""
         table, tolerances, steps = self.table, self.table[self.lines + TOLERANCE], 0.0
-        tolerances[:] = first_tolerance(np, allowed, amplification)
+        choose = _usual_tolerance if isinstance(amplification, float) else first_tolerance
+        tolerances[:] = choose(np, allowed, amplification)
         for attempt in range(ATTEMPTS):
             used = table[self.lines + SIZES :].copy() if attempt else None
             steps += self.run(method, more, rows, passes)

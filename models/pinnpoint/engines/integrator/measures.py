@@ -14,7 +14,8 @@ from pinnpoint.codegen.dual import Dual
 from pinnpoint.codegen.graph import Table, dot, horner, needed
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator.passes import LOOSER, TOLERANCE
-from pinnpoint.engines.integrator.runge_kutta import DEGREE, RungeKutta, nested
+from pinnpoint.engines.integrator.runge_kutta import RungeKutta
+from pinnpoint.engines.integrator.tableau import DEGREE, nested
 from pinnpoint.engines.legendre import gauss_points
 from pinnpoint.engines.measures.meter import Meter
 from pinnpoint.engines.measures.polynomial import derivative

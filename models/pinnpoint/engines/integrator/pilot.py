@@ -33,8 +33,10 @@ def spread_rows(system: System, count: int = _ROWS) -> Array:
 
 
 class Pilot:
-    def __init__(self, system: System, kernels: Kernels, method: type[Passes], more: Any) -> None:
-        """`more(t, segments, span)` gives the method's own arguments."""
+    def __init__(self, system: System, kernels: Kernels, method: type[Passes], more: Any, rows: int) -> None:
+        """`more(t, segments, span)` gives the method's own arguments. It uses the kernel for so many
+        `rows`."""
+        self._rows = rows
         self._system, self._kernels, self._method, self._more = system, kernels, method, more
         self.sizes: Array = np.ones((len(system.layout.state), 1))
         """The states' peaks."""
@@ -96,6 +98,7 @@ class Pilot:
             -1,
             _MOST_STEPS,
             Stop(),
+            self._rows,
         )
         for number in passes:
             job.run(self._method, self._more(t, signals, system.t_end), None, number)

@@ -11,21 +11,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.integrate import DOP853
 
 from pinnpoint.codegen.graph import horner, needed
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator.passes import Passes
 from pinnpoint.engines.integrator.switches import Switches
+from pinnpoint.engines.integrator.tableau import DENSE, END, FIFTH_ORDER_ERROR, THIRD_ORDER, A, C
 from pinnpoint.engines.outcome import Outcome
 
-END = DOP853.n_stages
-"""The stage at the new state, which is also the next step's first."""
-_A = [*DOP853.A.tolist(), DOP853.B.tolist(), *DOP853.A_EXTRA.tolist()]
-_C = [*DOP853.C.tolist(), 1.0, *DOP853.C_EXTRA.tolist()]
-_THIRD_ORDER = (DOP853.B - DOP853.E3[:END]).tolist()
-DEGREE = 7
-"""Of the dense output."""
 _SAFETY, _SHRINK, _GROW = 0.8, 32.0, -46.0
 """The last two bound the log₂ of the squared error: a step is a fifth to six times the one before."""
 _POWER = [math.sqrt(_SAFETY) * (-math.log(2) / 32) ** n / math.factorial(n) for n in range(5)]
@@ -38,14 +31,6 @@ _STIFF, _STIFF_INSPECTIONS, _STIFF_STEPS = 4.0, 3, 30_000
 state to go."""
 
 
-def nested(terms: Sequence[Any], u: Any) -> Any:
-    """The dense output's mean slope over the share u of a step, G₀ + (1 − u)(G₁ + u (G₂ + …))."""
-    total = terms[-1]
-    for j in reversed(range(len(terms) - 1)):
-        total = total * (u if j % 2 else 1 - u) + terms[j]
-    return total
-
-
 class RungeKutta(Passes):
     """A subclass has `_finish_step`."""
 
@@ -54,7 +39,7 @@ class RungeKutta(Passes):
     def _define(self, block: Block) -> None:
         k, size = self._k, self._size
         self._switches = Switches(k, self._equation, self._span, self._watched())
-        self._stages, self._delay = k.scratch(len(_C) * size), k.variable(0.0)
+        self._stages, self._delay = k.scratch(len(C) * size), k.variable(0.0)
         self._trial, self._new, self._weights, self._per_size = (k.scratch(size) for _ in range(4))
         self._mean, self._last_term = k.scratch(size), k.scratch(size)
         self._at, self._stage = k.variable(), k.variable(kind="integer", varying=False)
@@ -142,7 +127,7 @@ class RungeKutta(Passes):
         """Sets `_new` and the last stage. Returns whether that is good enough, and the factor for h."""
         k = self._k
         for stage in range(1, END + 1):
-            self._rates(stage, t_new if _C[stage] == 1 else t + _C[stage] * h, self._state_at(stage, h))
+            self._rates(stage, t_new if C[stage] == 1 else t + C[stage] * h, self._state_at(stage, h))
         error, allowed = self._error(h, tolerance)
         # The next step is the safety factor over the error's eighth root, which need not be exact.
         excess = k.maximum(k.rough_log2(error) - k.rough_log2(allowed), _GROW)
@@ -151,7 +136,7 @@ class RungeKutta(Passes):
 
     def _state_at(self, stage: int, h: Any) -> Callable[[Any], Any]:
         """The stage before is the last to be known, so it is added last."""
-        weights = _A[stage][:stage]
+        weights = A[stage][:stage]
 
         def state(i: Any) -> Any:
             older = self._y[i] + h * self._combination(weights[:-1], i)
@@ -203,8 +188,8 @@ class RungeKutta(Passes):
         k, fifth, third, weigh = self._k, self._k.variable(0.0), self._k.variable(0.0), self._weigher()
         for i in self._each(self._size):
             self._weights[i] = weight = weigh(i)
-            low = self._mean[i] - self._combination(_THIRD_ORDER, i)
-            for total, error in ((fifth, self._combination(DOP853.E5.tolist(), i)), (third, low)):
+            low = self._mean[i] - self._combination(THIRD_ORDER, i)
+            for total, error in ((fifth, self._combination(FIFTH_ORDER_ERROR, i)), (third, low)):
                 total.value = total.value + (error * (weight * h)) ** 2
         # DOP853 discounts the estimate of order 5 by that of order 3, which holds only while that is small.
         return (fifth.value / tolerance) ** 2, fifth.value + k.minimum(0.01 * third.value, tolerance) + 1e-300
@@ -214,7 +199,7 @@ class RungeKutta(Passes):
         k, size, t = self._k, self._size, self._t.value
         k.call("look for noise")
         # The last two stages are at one time, so their difference over that of their states is about λ.
-        apart = (np.array(_A[END]) - _A[END - 1]).tolist()
+        apart = (np.array(A[END]) - A[END - 1]).tolist()
         rise = self._largest(
             lambda i: (
                 abs(self._stages[END * size + i] - self._stages[(END - 1) * size + i]) * self._weights[i]
@@ -267,10 +252,10 @@ class RungeKutta(Passes):
         than the step's end. So a step is also rejected if the last term, u⁴(1 − u)³ hG₆, is too large.
         """
         k, tolerance = self._k, self._tolerance.value
-        for stage in range(END + 1, len(_C)):
-            self._rates(stage, t + _C[stage] * h, self._state_at(stage, h))
+        for stage in range(END + 1, len(C)):
+            self._rates(stage, t + C[stage] * h, self._state_at(stage, h))
         for i in self._each(self._size):
-            self._last_term[i] = self._combination(DOP853.D[-1].tolist(), i)
+            self._last_term[i] = self._combination(DENSE[-1], i)
         last = self._largest(lambda i: abs(self._last_term[i]) * self._weights[i])
         # That term is of order 7, where the tolerance is for order 8.
         rough = used & ~(last * h * k.sqrt(k.sqrt(k.sqrt(tolerance))) <= _LAST_TERM * tolerance)
@@ -280,7 +265,7 @@ class RungeKutta(Passes):
     def _dense_terms(self, i: Any, h: Any) -> list[Any]:
         """Of one state, for `nested`."""
         mean, first, last = self._mean[i], self._stages[i], self._stages[END * self._size + i]
-        higher = [self._combination(weights, i) for weights in DOP853.D[:-1].tolist()]
+        higher = [self._combination(weights, i) for weights in DENSE[:-1]]
         return [mean, first - mean, 2 * mean - first - last, *higher, self._last_term[i]]
 
     def _advance(self, t_new: Any, h: Any) -> None:

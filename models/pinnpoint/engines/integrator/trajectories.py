@@ -5,7 +5,8 @@ from typing import Any
 
 from pinnpoint.codegen.graph import evaluate, needed
 from pinnpoint.engines.batch import Block, Sweep, Sweeps
-from pinnpoint.engines.integrator.runge_kutta import DEGREE, RungeKutta, nested
+from pinnpoint.engines.integrator.runge_kutta import RungeKutta
+from pinnpoint.engines.integrator.tableau import DEGREE, nested
 
 
 class Trajectories(RungeKutta):
