@@ -1,12 +1,14 @@
 """y′ = f(t, y, p) as a graph. Training, the kernels, the solvers and the checks all come from it."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
-from pinnpoint.codegen.dual import differentiate, differentiate_along
+from pinnpoint.codegen.dual import differentiate, differentiate_along, slope
 from pinnpoint.codegen.graph import Graph, Node, depends, evaluate, needed
 
 
@@ -45,9 +47,23 @@ class Equation:
 
     @cached_property
     def jacobian(self) -> list[list[Any]]:
-        """∂f/∂y, by rows."""
-        columns = differentiate_along(self.rates, [{y: 1.0} for y in self.state])
-        return [list(row) for row in zip(*columns, strict=True)]
+        """∂f/∂y, by rows. Sparse forward mode: each node carries its derivatives by the states in it."""
+        order, found = needed(self.rates), {y: {y: 1.0} for y in self.state}
+        uses = Counter([*self.rates, *(operand for node in order for operand in node.operands)])
+        for node in order:
+            parts = [found.get(operand, {}) for operand in node.operands]
+            if node.kind != "real" or not any(parts):
+                continue
+            # A long sum hands its derivatives on, and pays only for its last term's.
+            summed = node.op in ("add", "subtract")
+            own = {} if not summed else parts[0] if uses[node.operands[0]] == 1 else parts[0].copy()
+            for y in dict.fromkeys(chain(*parts[summed:])):
+                changes = [part.get(y, 0.0) for part in parts]
+                own[y] = slope(self.graph, node.op, node, node.operands, changes)
+                if own[y] == 0:
+                    del own[y]
+            found[node] = own
+        return [[found.get(rate, {}).get(y, 0.0) for y in self.state] for rate in self.rates]
 
     @cached_property
     def sensitivity(self) -> "Equation":

@@ -69,7 +69,8 @@ def term_sizes(expressions: Sequence[Any]) -> list[Any]:
         if node.op in ("add", "subtract"):
             sizes[node] = size(first) + size(last)
         elif node.op == "multiply" and not (first in sizes and last in sizes):
-            if first in sizes or last in sizes:
+            # |a| |x| is one step of a sum, where |a x| would be three.
+            if first in sizes or last in sizes or type(first) is not type(last):
                 sizes[node] = size(first) * size(last)
         elif node.op == "multiply":
             sizes[node] = node.graph.maximum(size(first) * abs(last), abs(first) * size(last))
