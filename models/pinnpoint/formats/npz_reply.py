@@ -1,5 +1,6 @@
 """Writes a reply as NumPy's NPZ, which `numpy.load` opens without unpickling anything."""
 
+import functools
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pinnpoint.formats import contents
 from pinnpoint.formats.contents import NO_LABELS, Labels
@@ -19,24 +20,29 @@ _LEAST_VIEW_BYTES = 1 << 16
 
 def encode(prediction: Prediction, labels: Labels = NO_LABELS) -> Iterator[bytes | memoryview]:
     leaves = contents.leaves(prediction, labels).items()
-    return archive(
-        (name, np.asarray(value, np.int64 if kind == "row_list" else None, order="C"))
-        for name, (kind, value) in leaves
-    )
+    return archive((name, np.array(x, np.int64) if kind == "row_list" else x) for name, (kind, x) in leaves)
 
 
-def archive(arrays: Iterable[tuple[str, NDArray[Any]]]) -> Iterator[bytes | memoryview]:
+def archive(values: Iterable[tuple[str, ArrayLike]]) -> Iterator[bytes | memoryview]:
     """Large arrays are not copied, as `numpy.savez` would twice: their chunks are views."""
-    file = _Pieces()
+    arrays = {f"{name}.npy": np.asarray(value) for name, value in values}
+    small = sum(array.nbytes for array in arrays.values()) < _LEAST_VIEW_BYTES
+    file = io.BytesIO() if small else _Pieces()
     with zipfile.ZipFile(file, "w") as zipped:
-        for name, values in arrays:
-            array = np.asarray(values, order="C")
-            entry = zipfile.ZipInfo(f"{name}.npy")
+        for name, array in arrays.items():
+            entry, header = zipfile.ZipInfo(name), _header(array.dtype, array.shape)
             entry.file_size = array.nbytes  # decides between 32-bit and 64-bit sizes
             with zipped.open(entry, "w") as member:
-                npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
-                member.write(raw_bytes(array))
-    return in_chunks(file.by_offset.values())
+                for part in (header + array.tobytes(),) if small else (header, raw_bytes(array)):
+                    member.write(part)
+    return in_chunks(file.by_offset.values()) if isinstance(file, _Pieces) else iter((file.getvalue(),))
+
+
+@functools.lru_cache(maxsize=256)
+def _header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    file, layout = io.BytesIO(), {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    npy.write_array_header_1_0(file, layout)
+    return file.getvalue()
 
 
 class _Pieces(io.RawIOBase):
