@@ -96,3 +96,18 @@ model = pinnpoint.load("{name}", device="cpu")
 print(model.predict().timings_ms, model.predict(gradient="L", verify=True).timings_ms)"""
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout == "{'surrogate': 0.0} {'surrogate': 0.0, 'odeint': 0.0}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "spared"),
+    [
+        ("--help", {"numpy", "pydantic"}),
+        ("predict pendulum --input -", {"bs4", "rich", "scipy", "sympy", "torch"}),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(arguments, spared):
+    command = [sys.executable, "-X", "importtime", "-m", "pinnpoint", *arguments.split()]
+    run = subprocess.run(command, input="L\n1\n", capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & spared

@@ -43,6 +43,15 @@ def test_newest_is_the_last_published_and_a_users_own_outranks_the_shipped(publi
     assert pinnpoint.load(NAME, models=tmp_path).version == shipped(NAME).version
 
 
+def test_other_names_are_read_only_for_the_sake_of_a_refusal(publish, tmp_path, caplog):
+    (publish(1, name="another").folder / checkpoint.WEIGHTS).write_bytes(b"")
+    model = pinnpoint.load(NAME, models=tmp_path)
+    assert not caplog.text
+    with pytest.raises(pinnpoint.RequestError, match="Use the model pendulum, which covers"):
+        model.predict(L=30)
+    assert "another@" in caplog.text
+
+
 def test_unknown_model_or_version_is_refused_with_those_that_exist(shipped):
     with pytest.raises(
         UnknownModelError, match=r"Did you mean pendulum\? Choose from: pendulum, .*oscillators"
@@ -146,7 +155,7 @@ def test_runs_that_finish_together_each_publish_a_whole_version(publish, tmp_pat
 
 
 def test_run_killed_while_writing_leaves_no_version(tmp_path):
-    script = f"""import os, pathlib, pinnpoint
+    script = f"""import os, pathlib, pinnpoint.store.checkpoint
 os.fsync = lambda _: os._exit(9)
 pinnpoint.store.checkpoint.publish(pinnpoint.load({NAME!r}).checkpoint, pathlib.Path({str(tmp_path)!r}))"""
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9

@@ -5,17 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 import pinnpoint
-from pinnpoint.analyses import analyse
-from pinnpoint.analyses.runs import Run
-from pinnpoint.commands.files import choose_format, read_file, read_signals, written
 from pinnpoint.commands.options import DeviceChoice, ModelName, Models, Output, Systems
-from pinnpoint.formats import FORMATS, analyses
-from pinnpoint.formats.json_body import read_json
-from pinnpoint.formats.text_fields import merge_fields, pairs_of
 
 
 def _fields(example: str) -> Any:
@@ -93,9 +85,23 @@ def optimize(
 
 
 def _run(
-    name: str, model: pinnpoint.Model, assignments: list[str] | None, source: Path | None, output: Path | None
+    name: str,
+    model: "pinnpoint.Model",
+    assignments: list[str] | None,
+    source: Path | None,
+    output: Path | None,
 ) -> None:
     """A terminal gets a summary, and a file or a pipe the whole reply."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from pinnpoint.analyses import analyse
+    from pinnpoint.analyses.runs import Run
+    from pinnpoint.commands.files import choose_format, read_file, read_signals, written
+    from pinnpoint.formats import FORMATS, analyses
+    from pinnpoint.formats.json_body import read_json
+    from pinnpoint.formats.text_fields import merge_fields, pairs_of
+
     fields = analyses.read_fields(pairs_of(assignments or ()), model.system)
     read_signals(fields, model.system, output)
     if source:

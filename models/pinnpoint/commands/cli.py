@@ -1,6 +1,7 @@
 """The `pinnpoint` command. Each package offers its subcommands as entry points, and only the one
-that is run is imported."""
+that is run is imported. `--help` imports them all, so each imports what it computes with only when called."""
 
+import gc
 import importlib.metadata
 import sys
 
@@ -10,6 +11,8 @@ from pinnpoint.errors import PinnpointError
 
 
 def main() -> None:
+    # Imports and graphs are many objects and little garbage. Collecting at every 700 slows a short run.
+    gc.set_threshold(50_000)
     commands = importlib.metadata.entry_points(group="pinnpoint.commands")
     if sys.argv[1:] == ["--version"]:
         print(importlib.metadata.version("pinnpoint"))
@@ -22,3 +25,5 @@ def main() -> None:
         app(prog_name="pinnpoint")
     except PinnpointError as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # spares the collections at exit

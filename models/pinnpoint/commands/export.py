@@ -7,12 +7,8 @@ from typing import Annotated, cast
 import typer
 
 import pinnpoint
-from pinnpoint.commands.files import opened
 from pinnpoint.commands.options import ModelName, Models, Systems
 from pinnpoint.errors import PinnpointError
-from pinnpoint.export import files
-from pinnpoint.export.fmu import Version
-from pinnpoint.export.formats import FORMATS
 from pinnpoint.export.toolchain import Binaries
 
 
@@ -32,6 +28,11 @@ def export(
     systems: Systems = None,
 ) -> None:
     """Write a model as C, or as an FMU for co-simulation."""
+    from pinnpoint.commands.files import opened
+    from pinnpoint.export import files
+    from pinnpoint.export.fmu import Version
+    from pinnpoint.export.formats import FORMATS
+
     chosen = next((name for name in FORMATS if output.suffix == f".{name}"), None)
     if chosen is None:
         raise PinnpointError(f"{output} names no format. End it in .c or .fmu.")

@@ -1,15 +1,16 @@
 """`pinnpoint models`."""
 
-from rich.console import Console
-from rich.table import Column, Table
-
 from pinnpoint.commands.options import Models, Systems
-from pinnpoint.equations.loading import load_systems
-from pinnpoint.store.catalog import Catalog
 
 
 def models(models: Models = None, systems: Systems = None) -> None:
     """List the shipped models and your own, the newest version of each first."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from pinnpoint.equations.loading import load_systems
+    from pinnpoint.store.catalog import Catalog
+
     catalog = Catalog(models, load_systems(systems), "cpu")
     catalog.refresh()
     table = Table(Column("model", no_wrap=True), "system", "from", "tolerance", "worst error", box=None)

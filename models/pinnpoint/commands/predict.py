@@ -1,17 +1,16 @@
 """`pinnpoint predict`."""
 
+import contextlib
 import gc
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import pinnpoint
-from pinnpoint.commands.files import choose_format, read_file, read_signals, written
 from pinnpoint.commands.options import DeviceChoice, ModelName, Models, Output, Systems
-from pinnpoint.formats import FORMATS
-from pinnpoint.formats.contents import NO_LABELS
-from pinnpoint.formats.text_fields import merge_fields, read_assignments
 
 
 def predict(
@@ -33,30 +32,40 @@ def predict(
     device: DeviceChoice = "auto",
 ) -> None:
     """Compute trajectories and measures without a server."""
-    loaded = pinnpoint.load(model, models=models, systems=systems, device=device)
+    # Once loaded, OpenBLAS's threads would spin for a tenth of a second, on the cores that our kernels need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    with _starting():
+        from pinnpoint.commands.files import choose_format, read_file, read_signals, written
+        from pinnpoint.formats import FORMATS
+        from pinnpoint.formats.contents import NO_LABELS
+        from pinnpoint.formats.text_fields import merge_fields, read_assignments
+
+        loaded = pinnpoint.load(model, models=models, systems=systems, device=device)
     fields = read_assignments(assignments or (), loaded.system)
     read_signals(fields, loaded.system, output)
     labels = NO_LABELS
     if table:
-        from pinnpoint.formats.tables.designs import read_table  # 80 ms that other runs are spared
+        from pinnpoint.formats.tables.designs import read_table
 
         columns, labels = read_table(read_file(table, output), loaded.system)
         fields = merge_fields(fields, columns)
     chosen = choose_format(fields, output)
     with written(output) as file:
         query = loaded.read(fields, loaded.limits)
-        _compile(loaded, derivatives=bool(query.gradient))
+        with _starting():
+            loaded.load(warm=bool(query.gradient))
         prediction = loaded.complete(loaded.draft(query, loaded.limits))
         file.writelines(chosen.encode(prediction, labels))
         if chosen is FORMATS["json"]:
             file.write(b"\n")
 
 
-def _compile(model: pinnpoint.Model, derivatives: bool) -> None:
-    """A graph is so many objects that collecting them, here and at exit, slows a short run."""
+@contextlib.contextmanager
+def _starting() -> Iterator[None]:
+    """Modules and graphs are many objects that stay, so collecting them only slows a short run."""
     gc.disable()
     try:
-        model.load(warm=derivatives)
+        yield
     finally:
         gc.freeze()
         gc.enable()

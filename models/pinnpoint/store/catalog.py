@@ -46,6 +46,7 @@ class Catalog:
         self._contents = _Contents()
         self._seen: dict[Path, tuple[_Stamp, Model | str]] = {}
         self._refreshing = threading.Lock()
+        self._read_in_part = False
 
     @property
     def versions(self) -> Mapping[str, list[Model]]:
@@ -63,6 +64,8 @@ class Catalog:
         return [versions[0] for versions in self.versions.values()]
 
     def _candidates(self) -> list[Model]:
+        if self._read_in_part:
+            self.refresh()
         return [model for model in self.newest() if model.checkpoint] + self._integrators
 
     def get(self, reference: object, system: System | None = None) -> Model:
@@ -84,14 +87,22 @@ class Catalog:
         rule = f"is not a model of {system.name}" if system and model else "does not exist"
         raise UnknownModelError("model", rule, hint, reference)
 
-    def refresh(self, warm: bool = False) -> bool:
+    def find(self, reference: str) -> Model:
+        """`refresh` and `get`. The other names are read only when an error has to suggest one."""
+        self.refresh(only=str(reference).partition("@")[0])
+        if not isinstance(reference, str) or reference not in self._contents.by_reference:
+            self.refresh()
+        return self.get(reference)
+
+    def refresh(self, warm: bool = False, only: str | None = None) -> bool:
         """Reads what has changed on disk, and returns whether anything had.
 
-        With `warm`, each name's newest version is loaded and compiled before it is handed out.
+        With `warm`, each name's newest version is loaded and compiled before it is handed out. With `only`,
+        other names' folders are left out.
         """
         with self._refreshing:
             folders = checkpoint.version_folders(checkpoint.SHIPPED) + checkpoint.version_folders(self.folder)
-            seen = {folder: self._look_at(folder) for folder in folders}
+            seen = {folder: self._look_at(folder) for folder in folders if only in (None, folder.parent.name)}
             models = [found for _, found in seen.values() if isinstance(found, Model)]
             models.sort(key=_rank, reverse=True)
             versions: dict[str, list[Model]] = {}
@@ -108,7 +119,7 @@ class Catalog:
                 if all(model.version != other.version and model.system is other.system for other in earlier):
                     earlier.append(model)
             changed, self._seen = seen != self._seen, seen
-            self._contents = self._index(versions)
+            self._contents, self._read_in_part = self._index(versions), only is not None
             return changed
 
     def _index(self, versions: dict[str, list[Model]]) -> _Contents:

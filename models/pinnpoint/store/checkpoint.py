@@ -7,17 +7,18 @@ import shutil
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import platformdirs
 import safetensors.numpy
-from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from pinnpoint.arrays import Tensors
 from pinnpoint.errors import CheckpointError
-from pinnpoint.store import seal
-from pinnpoint.store.manifest import FORMAT, Manifest
+
+if TYPE_CHECKING:
+    from pinnpoint.store.manifest import Manifest
 
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 MANIFEST, WEIGHTS, HISTORY = "manifest.json", "weights.safetensors", "history.safetensors"
@@ -25,7 +26,7 @@ MANIFEST, WEIGHTS, HISTORY = "manifest.json", "weights.safetensors", "history.sa
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    manifest: Manifest
+    manifest: "Manifest"
     weights: Tensors
     folder: Path | None = None
 
@@ -54,6 +55,12 @@ def weights_sha256(weights: Tensors) -> str:
 
 def read(folder: Path) -> Checkpoint:
     """The version in `folder`, once it has proved to be whole."""
+    # A system that is not trained need not wait for these.
+    from pydantic import ValidationError
+
+    from pinnpoint.store import seal
+    from pinnpoint.store.manifest import FORMAT, Manifest
+
     label = f"{folder.parent.name}@{folder.name}"
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
@@ -84,6 +91,8 @@ def read(folder: Path) -> Checkpoint:
 
 def publish(checkpoint: Checkpoint, models: Path, history: Tensors | None = None) -> Checkpoint:
     """Stores a version under `models`. It appears whole or not at all."""
+    from pinnpoint.store import seal
+
     manifest = checkpoint.manifest
     folder = models / manifest.name / manifest.version
     fields = json.loads(manifest.model_dump_json())

@@ -7,7 +7,6 @@ import typer
 
 import pinnpoint
 from pinnpoint.commands.options import DeviceChoice, ModelName, Models, Systems
-from pinnpoint.formats.text_fields import read_assignments
 
 
 def plot(
@@ -27,6 +26,7 @@ def plot(
 ) -> None:
     """Plot a published version against odeint, with its loss history."""
     # Matplotlib is slow to import, and `pinnpoint --help` does not need it.
+    from pinnpoint.formats.text_fields import read_assignments
     from pinnpoint_training.figures import save
     from pinnpoint_training.validation.plot import plot_version
 

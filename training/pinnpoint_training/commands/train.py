@@ -2,13 +2,14 @@
 
 import math
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pinnpoint.commands.options import DeviceChoice, Models, Systems
-from pinnpoint.equations.loading import load_systems
-from pinnpoint.store.checkpoint import Checkpoint, models_folder
+
+if TYPE_CHECKING:
+    from pinnpoint.store.checkpoint import Checkpoint
 
 
 def train(
@@ -33,6 +34,8 @@ def train(
     """Train a model on its equation's residual, measure its error and publish a version."""
     started = time.monotonic()
     # `pinnpoint --help` imports this module, and need not wait for SciPy.
+    from pinnpoint.equations.loading import load_systems
+    from pinnpoint.store.checkpoint import Checkpoint, models_folder
     from pinnpoint_training.errors import NoGainError, RecipeError
     from pinnpoint_training.pipeline import BUDGET, train_and_publish
     from pinnpoint_training.progress import progress_bar
@@ -57,7 +60,7 @@ def train(
         print(published)
 
 
-def _describe(published: Checkpoint) -> None:
+def _describe(published: "Checkpoint") -> None:
     manifest, error, payoff = published.manifest, published.manifest.error, published.manifest.payoff
     assert error is not None
     assert payoff is not None

@@ -1,5 +1,6 @@
 """Turns a file into lines of text: a text file's own, or the rows of each sheet of a workbook."""
 
+import contextlib
 import csv
 import io
 import warnings
@@ -7,8 +8,6 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
-
-from bs4.dammit import UnicodeDammit
 
 from pinnpoint.errors import LimitError, RequestError, StoppedError
 from pinnpoint.threads import Stop
@@ -40,6 +39,11 @@ def until(stop: Stop | None, items: Iterable[T]) -> Iterator[T]:
 
 
 def _decoded(data: bytes) -> str:
+    if b"\0" not in data:
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    from bs4.dammit import UnicodeDammit  # slow to import
+
     # A byte-order mark decides, and otherwise the first of these that fits. Statistical detectors
     # take some short UTF-8 for Windows-1252. Latin-1 fits anything, such as a title in another code page.
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
