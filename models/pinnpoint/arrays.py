@@ -20,3 +20,9 @@ def take_rows(columns: Columns, rows: Indices | slice) -> dict[str, Column]:
 
 def at_row(column: Column, row: int) -> float:
     return float(column[row] if isinstance(column, np.ndarray) else column)
+
+
+def highest(values: Array) -> float:
+    """NaN if any is. On a short array, `max` takes five times as long."""
+    found: float = values.item(values.argmax())
+    return found

@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 INTEGRATOR = "integrator"
 """The version of a system's model that has no network."""
 _NO_SIZE_LIMITS, _TOLERANCE = Limits(), 1e-6
+_NO_TENSORS = {float, np.ndarray}
+"""PyTorch is slow to say so."""
 
 
 class Model:
@@ -96,10 +98,12 @@ class Model:
             fields["t"] = t
         if self.system.respelled:
             fields = self._respelled(fields)
-        if (torch := sys.modules.get("torch")) and any(isinstance(x, torch.Tensor) for x in fields.values()):
-            from pinnpoint import autograd
+        if torch := sys.modules.get("torch"):
+            for value in fields.values():
+                if type(value) not in _NO_TENSORS and isinstance(value, torch.Tensor):
+                    from pinnpoint import autograd
 
-            return autograd.predict(self._predict, self.system, fields)
+                    return autograd.predict(self._predict, self.system, fields)
         return self._predict(fields)
 
     def study(self, **fields: Any) -> "Study":
@@ -175,7 +179,8 @@ class Model:
         query, verification = draft.query, None
         if draft.needs_solver:
             self.integrate(draft)
-            self._solvers.fall_back(draft, self.scale_floor, self._attempt)
+            if len(draft.untrusted) or draft.unanswered:
+                self._solvers.fall_back(draft, self.scale_floor, self._attempt)
             verification = self._solvers.verify(draft, self.scale_floor) if query.verify else None
         answer = draft.answer
         assert answer is not None
@@ -257,7 +262,7 @@ class Model:
             self._network, self._warm = network, warm
             return network
 
-    @property
+    @cached_property
     def _solvers(self) -> Solvers:
         return solvers_of(self.system)
 

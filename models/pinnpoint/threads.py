@@ -25,7 +25,7 @@ class Stop:
 
     def __init__(self) -> None:
         self._flag = ctypes.c_int64()
-        self.address = ctypes.pointer(self._flag)
+        self.address = ctypes.byref(self._flag)
 
     def set(self) -> None:
         self._flag.value = 1

@@ -20,13 +20,19 @@ def example(name):
     return pinnpoint.load(f"{name}@integrator", systems=f"examples/systems/{name.replace('-', '_')}.py")
 
 
-def test_a_row_is_the_same_in_a_sorted_batch_and_alone():
-    model, a = example("lotka-volterra"), np.random.default_rng(0).uniform(1, 2, 600)
-    batch = model.predict(a=a)
-    for row in (0, 311, 599):
-        alone = model.predict(a=a[row])
-        assert (alone["x"] == batch["x"][row]).all()
-        assert alone.error_estimate == batch.error_estimate[row]
+@pytest.mark.parametrize("name", ["lotka-volterra", "quarter-car", "absorber"])
+def test_a_row_is_the_same_in_a_sorted_batch_among_a_few_and_alone(name):
+    model, random = example(name), np.random.default_rng(0)
+    rows = {p.name: random.uniform(p.low, p.high, 600) for p in model.system.parameters if p.high < np.inf}
+    asked = {"t": random.uniform(0, model.system.t_end, 50), "outputs": model.system.outputs}
+    batch = model.predict(**rows, **asked)
+    for row in (0, 311, 597):
+        alone = model.predict(**{key: column[row] for key, column in rows.items()}, **asked)
+        few = model.predict(**{key: column[row : row + 3] for key, column in rows.items()}, **asked)
+        for output in model.system.outputs:
+            assert (alone[output] == batch[output][row]).all()
+            assert (few[output] == batch[output][row : row + 3]).all()
+        assert alone.error_estimate == few.error_estimate[0] == batch.error_estimate[row]
 
 
 def test_derivatives_by_several_parameters_at_once_match_the_closed_form():

@@ -164,8 +164,11 @@ def alike_together(lengths: Array) -> Indices | None:
         return None
     # The leading bits of a float are its logarithm: here sixteen classes to each doubling.
     classes = lengths.view(np.int64) >> 48
-    keys = np.minimum(classes.max() - classes, 1023) + (np.arange(len(lengths)) & -_SORTED_TOGETHER)
-    return np.argsort(keys.astype(np.uint16), kind="stable")
+    keys = np.minimum(classes[classes.argmax()] - classes, 1023) + (
+        np.arange(len(lengths)) & -_SORTED_TOGETHER
+    )
+    order: Indices = keys.astype(np.uint16).argsort(kind="stable")
+    return order
 
 
 class Sweeps:

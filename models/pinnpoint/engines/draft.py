@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pinnpoint.arrays import Array, Indices
+from pinnpoint.arrays import Array, Indices, highest
 from pinnpoint.engines import Answer
 from pinnpoint.engines.outcome import UnreachedError
 from pinnpoint.requests.limits import Limits
@@ -38,8 +38,8 @@ class Draft:
         return self.query.verify or bool(len(self.untrusted) or self.unanswered)
 
     @contextmanager
-    def timed(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
+    def timed(self, name: str, started: float | None = None) -> Iterator[None]:
+        started = started or time.perf_counter()
         yield
         self.timings_ms[name] = (time.perf_counter() - started) * 1e3
 
@@ -55,8 +55,8 @@ def excess(query: Query, answer: Answer) -> Array:
 
 def untrusted_rows(query: Query, answer: Answer) -> Indices:
     estimate, slopes = answer.estimate, answer.derivative_estimate
-    if (estimate.item() if query.rows == 1 else estimate.max()) <= query.tolerance and (
-        slopes is None or (slopes.item() if query.rows == 1 else slopes.max()) <= query.derivative_tolerance
+    if highest(estimate) <= query.tolerance and (
+        slopes is None or highest(slopes) <= query.derivative_tolerance
     ):
         return NO_ROWS
     return np.flatnonzero(excess(query, answer) > 1)

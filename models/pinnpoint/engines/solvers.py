@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -37,11 +38,11 @@ class Solvers:
     def integrator(
         self, gradient: tuple[str, ...] = (), measures: bool = False, rows: int = 1
     ) -> "Integrator":
-        with self._loading:
-            if self._integrator is None:
-                from pinnpoint.engines.integrator import Integrator
+        if self._integrator is None:
+            from pinnpoint.engines.integrator import Integrator
 
-                self._integrator = Integrator(self._system, rows)
+            with self._loading:
+                self._integrator = self._integrator or Integrator(self._system, rows)
         self._integrator.warm(gradient, measures, rows)
         return self._integrator
 
@@ -53,8 +54,13 @@ class Solvers:
     def integrate(self, draft: Draft, placement: Placement) -> None:
         query, rows = draft.query, draft.untrusted
         integrator = self.integrator(query.gradient, bool(query.measures), len(rows))
+        started = time.perf_counter()
+        if answer := integrator.at_once(query, draft.limits):
+            draft.timings_ms["integrator"] = (time.perf_counter() - started) * 1e3
+            draft.answer, draft.solved_by_integrator, draft.untrusted = answer, [0], NO_ROWS
+            return
         part = query if len(rows) == query.rows else query.only(rows)
-        with draft.timed("integrator"):
+        with draft.timed("integrator", started):
             solved = placement.run(
                 "integrator",
                 integrator,

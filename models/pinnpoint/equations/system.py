@@ -263,7 +263,9 @@ class System:
         if self.frequency is not None:
             return Formula(self.frequency)
         layout, equation = self.layout, self.equation
-        entries = self.at_defaults([equation.jacobian[v][x] for v in layout.velocities for x in layout.positions])
+        entries = self.at_defaults(
+            [equation.jacobian[v][x] for v in layout.velocities for x in layout.positions]
+        )
         stiffness = np.where(np.isfinite(entries), entries, 0).reshape(2 * [len(layout.positions)])
         frequency = max(float(np.sqrt(np.abs(np.linalg.eigvals(stiffness)).max(initial=0))), 1 / self.t_end)
         return Formula(lambda: frequency)

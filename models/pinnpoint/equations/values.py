@@ -7,6 +7,7 @@ import numpy as np
 from pinnpoint.arrays import Column
 from pinnpoint.errors import RequestError
 
+_FLOAT = np.dtype(np.float64)
 _PLAIN_NUMBERS = {float, int}
 _NUMBERS = (float, int, np.floating, np.integer)
 _NOT_NUMBERS = (bool, np.timedelta64)
@@ -14,9 +15,9 @@ _NOT_NUMBERS = (bool, np.timedelta64)
 
 def read_numbers(field: str, value: Any) -> Column:
     """A number, or a flat list of them. Booleans, text, dates and durations are not numbers."""
-    if type(value) is np.ndarray and value.ndim == 1 and value.dtype == np.float64:
-        array = np.ascontiguousarray(value)
-    elif isinstance(value, list | tuple | range):
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype is _FLOAT and len(value):
+        return np.ascontiguousarray(value)
+    if isinstance(value, list | tuple | range):
         if not set(map(type, value)) <= _PLAIN_NUMBERS:
             value = [read_number(field, item, row) for row, item in enumerate(value)]
         try:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from pinnpoint.arrays import Column, Columns, at_row
+from pinnpoint.arrays import Column, Columns, at_row, highest
 from pinnpoint.equations.parts import Parameter
 from pinnpoint.equations.system import System
 from pinnpoint.errors import OutOfDomainError, RequestError
@@ -106,7 +106,7 @@ class DomainCheck:
         if isinstance(column, float):
             if not low <= column <= high:
                 raise self._refusal(self._parameters[name], column, None)
-        elif not low <= column.min() <= column.max() <= high:
+        elif not low <= column.item(column.argmin()) <= highest(column) <= high:
             row = int(np.argmin((column >= low) & (column <= high)))
             raise self._refusal(self._parameters[name], float(column[row]), row)
 
@@ -114,8 +114,8 @@ class DomainCheck:
         """Refuses rows by the rules that join several values. Returns each row's span in periods."""
         for name, yardstick, low, high in self._relative:
             size = yardstick(columns)
-            ratio = columns[name] / size / _SLACK
-            if (found := _first((ratio < low) | (ratio > high))) is not False:
+            ratio = columns[name] / size
+            if (found := _first((ratio < low * _SLACK) | (ratio > high * _SLACK))) is not False:
                 one = at_row(size, found or 0)
                 raise OutOfDomainError(
                     name,
@@ -191,5 +191,5 @@ def _first(broken: bool | np.bool_ | np.ndarray) -> int | None:
     if broken is False:  # one row that passes, which is in a hurry
         return False
     if isinstance(broken, np.ndarray):
-        return int(broken.argmax()) if broken.any() else False
+        return row if broken[row := int(broken.argmax())] else False
     return None if broken else False

@@ -50,11 +50,11 @@ class QueryReader:
         rows, listed = 1, None
         for name, value in fields.items():
             if name in parameters:
-                column = parameters[name] = (
-                    value
-                    if type(value) is float
-                    else read_quantities(name, value, self._system.all_units[name])
-                )
+                low, high = self.check.bounds[name]
+                if type(value) is float and low <= value <= high:  # One row is in a hurry.
+                    parameters[name] = value
+                    continue
+                column = parameters[name] = read_quantities(name, value, self._system.all_units[name])
                 if not isinstance(column, float):
                     if listed and len(column) != rows:
                         rule = f"has {len(column):,} values, but {listed} has {rows:,}"
@@ -287,14 +287,14 @@ def _read_names(field: str, value: Any, known: Collection[str]) -> tuple[str, ..
 def _read_times(fields: Mapping[str, Any], unit: str) -> tuple[Array, float, bool]:
     if "t_end" in fields or "points" in fields:
         raise RequestError("t", "cannot be combined with t_end or points", "Give either t, or those two.")
-    t = read_quantities("t", fields["t"], unit)
-    t = np.array(t, ndmin=1)
+    given = read_quantities("t", fields["t"], unit)
+    t = np.array([given]) if isinstance(given, float) else given.copy()
     # NaN fails every comparison, so it counts as unsorted and is found by min and max.
-    t_sorted = np.count_nonzero(t[1:] >= t[:-1]) == len(t) - 1
+    t_sorted = 0 not in (t[1:] >= t[:-1]).tobytes()
     first, last = (t.item(0), t.item(-1)) if t_sorted else (float(t.min()), float(t.max()))
     if not 0 <= first <= last < math.inf:
         raise _bad_time("t", t.item(np.argmin((t >= 0) & (t < math.inf))))
-    return t, last, bool(t_sorted)
+    return t, last, t_sorted
 
 
 def _bad_time(field: str, value: float) -> RequestError:

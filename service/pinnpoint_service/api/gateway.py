@@ -49,7 +49,7 @@ class Gateway:
         self.limits = limits = settings.limits
         self.queues = Queues.of(settings)
         self._bodies = Bodies(self.queues, settings)
-        self._compiled: set[tuple[System, tuple[str, ...], bool]] = set()
+        self._compiled: set[tuple[System, tuple[str, ...], bool, int]] = set()
         """The integrators that are ready: for which derivatives, and whether for measures."""
         self._limits_in: dict[Queue | None, Limits] = {
             None: LimitsWithRoom.of(limits, SMALL),

@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 
 from pinnpoint.arrays import Array, Indices
-from pinnpoint.codegen.compiler import WIDTH, address
+from pinnpoint.codegen.compiler import WIDTH, address, integer, lanes, real
 from pinnpoint.engines import Answer
-from pinnpoint.engines.batch import output_lists
+from pinnpoint.engines.batch import arguments, output_lists
 from pinnpoint.engines.integrator import exponential
-from pinnpoint.engines.integrator.attempts import Job, Kernels
+from pinnpoint.engines.integrator.attempts import Job, Kernels, first_tolerance
 from pinnpoint.engines.integrator.measures import Measures
-from pinnpoint.engines.integrator.passes import OUTCOME, SIZES, STEPS, TOLERANCE, Derivative, places
+from pinnpoint.engines.integrator.passes import OUTCOME, REACHED, SIZES, STEPS, TOLERANCE, Derivative, places
 from pinnpoint.engines.integrator.pilot import Pilot, spread_rows
 from pinnpoint.engines.integrator.trajectories import Trajectories
 from pinnpoint.engines.measures.plan import plan_of
@@ -39,6 +39,7 @@ _QUICK_STEPS, _MOST_TOGETHER = 4000, 64
 _STEP_SECONDS = 1e-8
 """Roughly, for each state."""
 _NO_SEGMENTS = np.array([[0.0, np.inf]])
+_NO_SIGNAL, _QUICK, _NEVER = address(_NO_SEGMENTS), (integer(3), real(_QUICK_STEPS)), Stop()
 
 
 @dataclass(slots=True)
@@ -61,13 +62,17 @@ class Integrator:
         self._kernels, self._linear = Kernels(system), exponential.autonomous(system.equation)
         self._has_switches, self._first_rows = bool(Breakpoints(system.equation).switches), rows
         self._rate = exponential.fastest_rate(self._linear, spread_rows(system)) if self._linear else 0.0
+        self._first_lines = functools.lru_cache(maxsize=8)(self._lines_at)
+        self.warm = functools.lru_cache(maxsize=1)(self._warm)
         self._pilot = (
             Pilot(system, self._kernels, exponential.Exponential, self._squarings, rows)
             if self._linear
             else self.stepping
         )
+        plain = not (self._linear or system.signals or self._pilot.finds_it_stiff)
+        self._short_span = system.t_end * _QUICK_STEPS / max(self._pilot.steps, 1) if plain else 0.0
 
-    def warm(self, gradient: tuple[str, ...], measures: bool, rows: int) -> None:
+    def _warm(self, gradient: tuple[str, ...], measures: bool, rows: int) -> None:
         """Compiles what such a query needs."""
         for derivative in (False, *self._derivatives(gradient, measures)[:1]) if gradient else (False,):
             method = exponential.Exponential if self._is_linear(bool(derivative)) else Trajectories
@@ -76,6 +81,24 @@ class Integrator:
             )
         if measures:
             _ = self.stepping
+
+    def at_once(self, query: Query, limits: Limits) -> Answer | None:
+        """The usual fate of one row: that its first attempt is short and good enough. It gives what `solve`
+        would, whose bookkeeping takes longer than such a row."""
+        if query.batch or query.gradient or query.measures or not 0 < query.t_last < self._short_span:
+            return None
+        t = query.sorted_times()
+        table = np.array([*query.parameters.values(), *self._first_lines(query.tolerance)])[:, None]
+        values, estimate = np.empty((1, len(query.outputs), 1, len(t))), np.empty(1)
+        given = arguments(table, None, t, self._wanted(query.outputs), values, estimate, 0, -1)
+        span, stop = real(query.t_last), query.stop or _NEVER
+        self._kernels.get(Trajectories, False, lanes()).direct(
+            *given, _NO_SIGNAL, span, *_QUICK, stop.address
+        )
+        if not estimate.item() <= query.tolerance:
+            return None
+        limits.check_steps(self._size * table.item(self._lines + STEPS))
+        return Answer(query.in_order(values), estimate)
 
     def solve(self, query: Query, limits: Limits) -> Solved:
         if not query.measures:
@@ -96,6 +119,11 @@ class Integrator:
     @functools.cached_property
     def stepping(self) -> Pilot:
         return Pilot(self._system, self._kernels, Trajectories, lambda *_: (), self._first_rows)
+
+    def _lines_at(self, allowed: float) -> list[float]:
+        """Those of a row's table that follow its parameters."""
+        tolerance = float(first_tolerance(np, allowed, self._pilot.amplification))
+        return [tolerance, *[0.0] * (SIZES - 1), *self._pilot.sizes.ravel().tolist()]
 
     def _derivatives(self, gradient: tuple[str, ...], measures: bool) -> list[Derivative]:
         """A solve for each parameter, or one for all, which shares the state and is compiled for them."""
@@ -133,7 +161,7 @@ class Integrator:
         solve = functools.partial(self._solve, query, limits, measures, pilot, stop, seconds)
         if query.rows <= 8 * WIDTH and seconds < 0.02:
             solved = solve(_QUICK_STEPS)
-            if Outcome.TOO_LONG.value not in solved.outcomes.tolist():
+            if Outcome.TOO_LONG not in solved.outcomes.tolist():
                 return solved
         return interruptibly(lambda: solve(MOST_STEPS), stop)
 
@@ -184,7 +212,8 @@ class Integrator:
                 rows,
             )
             steps = self._attempt(job, query, measures, order, query.tolerance)
-            solved.outcomes[start:end], solved.reached[start:end] = table[lines + OUTCOME : lines + STEPS]
+            solved.outcomes[start:end] = table[lines + OUTCOME]
+            solved.reached[start:end] = table[lines + REACHED]
             if query.gradient:
                 steps += self._differentiate(job, query, measures, order, solved)
             if limits.steps < math.inf:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnpoint.arrays import Array, Column, Indices
+from pinnpoint.arrays import Array, Column, Indices, highest
 from pinnpoint.codegen.compiler import WIDTH, Kernel, address, integer, lanes, real
 from pinnpoint.codegen.graph import SMOOTH, needed
 from pinnpoint.codegen.program import Program
@@ -120,7 +120,7 @@ class Job:
         """`amplification` is a guess at the estimate over the tolerance. Where it is known for each row, it
         guards against a chance agreement in place of the third pass. Returns the steps taken."""
         table, tolerances, steps = self.table, self.table[self.lines + TOLERANCE], 0.0
-        choose = _usual_tolerance if isinstance(amplification, float) else first_tolerance
+        choose: Any = _usual_tolerance if isinstance(amplification, float) else first_tolerance
         tolerances[:] = choose(np, allowed, amplification)
         for attempt in range(ATTEMPTS):
             used = table[self.lines + SIZES :].copy() if attempt else None
@@ -160,7 +160,7 @@ class Job:
     def _left(self, rows: Indices | None, allowed: float) -> Indices:
         """Those that reached the end with too large an estimate."""
         estimate = self.estimate[self.start : self.start + self.table.shape[1]]
-        if (estimate.item() if len(estimate) == 1 else estimate.max()) <= allowed:
+        if highest(estimate) <= allowed:
             return NO_ROWS
         rows = np.arange(len(estimate)) if rows is None else rows
         left: Indices = rows[

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pinnpoint.arrays import Array
 from pinnpoint.codegen.dual import Dual
 from pinnpoint.codegen.graph import Table, dot, horner, needed
 from pinnpoint.engines.batch import Block
@@ -24,12 +25,10 @@ from pinnpoint.requests.measures import MOST_MEASURES
 _TERMS = DEGREE + 1
 _NODES = gauss_points(DEGREE)
 _INTEGRAL = (np.linalg.inv(np.vander(_NODES, increasing=True)) / np.arange(1, _TERMS)[:, None]).tolist()
-_WHOLE = np.arange(DEGREE) - 3.0
-_POWERS = (
-    np.linalg.solve(np.vander(_WHOLE, increasing=True), nested(np.eye(DEGREE), _WHOLE[:, None]))
-    .round()
-    .tolist()
-)
+_WHOLE: Array = np.arange(DEGREE) - 3.0
+_POWERS = np.rint(
+    np.linalg.inv(np.vander(_WHOLE, increasing=True)) @ nested(list(np.eye(DEGREE)), _WHOLE[:, None])
+).tolist()
 """From the dense output's nested form to powers of u. They are whole numbers."""
 
 

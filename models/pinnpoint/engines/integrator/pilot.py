@@ -34,8 +34,7 @@ def spread_rows(system: System, count: int = _ROWS) -> Array:
 
 class Pilot:
     def __init__(self, system: System, kernels: Kernels, method: type[Passes], more: Any, rows: int) -> None:
-        """`more(t, segments, span)` gives the method's own arguments. It uses the kernel for so many
-        `rows`."""
+        """`more(t, segments, span)` gives the method's own arguments. `rows` choose the kernel."""
         self._rows = rows
         self._system, self._kernels, self._method, self._more = system, kernels, method, more
         self.sizes: Array = np.ones((len(system.layout.state), 1))
