@@ -8,9 +8,10 @@ from benchmarks.report import Target
 UNKNOWN = "Not yet explained."
 _NOISE = 0.05
 _THREE = "The integrator solves each row three times for its estimate, which the peer does not give."
+_TWICE = "We use `odeint` too, and again for the estimate. Most of our time is in LSODA's own steps."
 _SHIPPED = "`(pendulum|oscillators)[a-z-]*`"
 _CAUSES = {
-    r"^interfaces: `robertson`": "We use `odeint` too, and again for the estimate.",
+    r"^interfaces: `robertson`": _TWICE,
     r"^stiff: `(wall|pollution)`: against": (
         "A reply of 2,000 to 3,000 numbers a row is slow to write beside what diffsol needs to solve one."
     ),
@@ -37,7 +38,7 @@ _CAUSES = {
     r"^(untrained|derivatives|measures): `(?!pendulum).*heyoka": (
         f"{_THREE} A Taylor method also needs few evaluations of sines and cosines."
     ),
-    r"`(robertson|hires|pollution|wall)`: against odeint": "We use `odeint` too, and again for the estimate.",
+    r"`(robertson|hires)`: against odeint": _TWICE,
     r"^(untrained|avx2): .*against odeint": _THREE,
     r"^record: ": "Two scalings are marched for the estimate, and values are written a lane at a time.",
     r"tolerance of 1e-4: against": "A network has the same units and windows whatever the tolerance.",

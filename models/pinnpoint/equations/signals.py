@@ -47,6 +47,8 @@ def read_samples(name: str, given: object) -> Samples:
 def segments(signals: Sequence[Samples], t_last: float) -> Array:
     """A row for each stretch from 0 on in which every signal is straight: its start, its end, then each
     signal's value at the start and its slope. The last holds `t_last`."""
+    if not signals:
+        return np.array([[0.0, np.inf]])
     knots = np.unique(np.concatenate([[0.0, np.inf], *(signal.t[signal.t > 0] for signal in signals)]))
     knots = knots[: max(2, int(np.searchsorted(knots, t_last)) + 1)]
     columns = [knots[:-1], knots[1:]]

@@ -7,6 +7,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ _FAR_LOOSER, _FAR_MARGIN = 100, 0.5
 _FIRST_GUESS, _RESIZINGS, _BALANCE_PERIODS = 1e-6, 40, 1000
 _MOST_MARKS = 2000
 _GRADED = np.geomspace(1e-9, 1, 28)
+_FLOATS = SimpleNamespace(maximum=max, where=lambda condition, yes, no: yes if condition else no)
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ def solve(
                 max(tolerance, 10 * TOLERANCE) if by else tolerance,
                 np.append(sizes, sizes / (abs(values[by]) or 1)) if by else sizes,
             )
-            own = np.array(system.layout.scales(NUMPY, list(peaks), 0.0 if by else scale_floor, frequency))
+            own = np.array(
+                system.layout.scales(_FLOATS, peaks.tolist(), 0.0 if by else scale_floor, frequency)
+            )
             if not by:
                 sizes, scales = found, own
             if estimate:

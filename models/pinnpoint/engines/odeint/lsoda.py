@@ -9,7 +9,8 @@ import numpy as np
 from scipy.integrate import ODEintWarning, odeint
 
 from pinnpoint.arrays import Array
-from pinnpoint.engines.odeint.callbacks import CALLS_BETWEEN_CHECKS, Callbacks
+from pinnpoint.codegen.callback import CALLS_BETWEEN_CHECKS
+from pinnpoint.engines.odeint.callbacks import Callbacks
 from pinnpoint.engines.outcome import Outcome, UnreachedError
 from pinnpoint.equations.equation import Equation
 from pinnpoint.threads import Stop
