@@ -84,4 +84,4 @@ def _compile(equation: Equation, expressions: dict[int, Any], size: int) -> Kern
     values = equation.function(list(expressions.values()), k)(t, state, *given)
     for place, value in zip(expressions, values, strict=True):
         result[place] = value
-    return Kernel(k, optimised=len(expressions) <= _MOST_OPTIMISED)
+    return Kernel(k, len(expressions) <= _MOST_OPTIMISED)
