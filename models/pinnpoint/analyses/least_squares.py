@@ -7,6 +7,7 @@ as small as the noise, or small beside the signal, or two rounds agree, further 
 candidates and other spans.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Mapping, Sequence
@@ -108,21 +109,11 @@ class Search:
         precision, calls = (0.05, 25) if rough else (1e-10 if exact else 1e-6, 200)
         if not residuals(x)[0] < FAR:
             return Minimum(math.inf, x, residuals(x))
+        # The cosine between the residuals and the Jacobian shows a minimum one step before the sum does.
+        cosine = 0.0 if exact else 0.1 if rough else 5e-4 / math.sqrt(self._weighted.size)
+        ends: dict[str, Any] = {"ftol": precision, "xtol": precision / 100, "gtol": cosine, "maxfev": calls}
         # MINPACK's steps cost a tenth of those of the method that knows bounds, and few minima are at one.
-        start, x = (
-            x,
-            leastsq(
-                residuals,
-                x,
-                (),
-                residuals.jacobian,
-                True,
-                True,
-                ftol=precision,
-                xtol=precision / 100,
-                maxfev=calls,
-            )[0],
-        )
+        start, x = x, leastsq(residuals, x, (), residuals.jacobian, True, True, **ends)[0]
         inside = x.clip(space.low, space.high) if np.isfinite(x).all() else start
         if not (np.abs(x - inside) <= 0.05 * rough * self.sizes).all():
             inside = min(inside, start, key=lambda point: float(np.square(residuals(point)).sum()))
@@ -229,7 +220,10 @@ class Search:
 
 
 def _thinned(samples: Indices, most: int) -> Indices:
-    """At uneven steps, which no frequency keeps time with."""
-    if len(samples) <= most:
-        return samples
-    return samples[np.unique((np.linspace(0, 1, most) ** 1.2 * (len(samples) - 1)).round().astype(np.intp))]
+    return samples if len(samples) <= most else samples[_uneven(len(samples), most)]
+
+
+@functools.lru_cache(maxsize=64)
+def _uneven(count: int, most: int) -> Indices:
+    """Steps that no frequency keeps time with."""
+    return np.unique((np.linspace(0, 1, most) ** 1.2 * (count - 1)).round().astype(np.intp))

@@ -2,7 +2,8 @@
 
 A batch of Sobol points surveys the bounds. Unless that shows one smooth basin, a larger batch seeds
 differential evolution, whose generations are batches too. Sequential quadratic programming (SLSQP) polishes
-the best with exact derivatives. All move in the unit cube of the bounds.
+the best with exact derivatives. In one smooth basin it first takes differences, which are cheaper. All move
+in the unit cube of the bounds.
 """
 
 import math
@@ -40,6 +41,8 @@ _GENERATIONS, _AGREEMENT = 200, 1e-3
 _SMOOTH = ("final", "mean", "rms")
 """The others have kinks or jumps, where one peak overtakes another, and a polish may stall there."""
 _MARGIN, _ACTIVE, _NO_ANSWER = 1e-8, 1e-6, 1e6
+_STEP, _SAME = 1e-4, 1e-5
+"""Where differences over this step are this near the exact derivatives, they have found the same optimum."""
 
 
 class _Bound(NamedTuple):
@@ -48,6 +51,15 @@ class _Bound(NamedTuple):
     name: str
     sign: float
     level: float
+
+
+class _Local(NamedTuple):
+    key: object
+    measures: Array
+    rows: Array
+    """The objective, and then each slack."""
+    jacobian: Array
+    """Their derivatives by the point."""
 
 
 def optimize(run: Run, fields: Mapping[str, Any]) -> Optimum:
@@ -156,7 +168,7 @@ class _Problem:
         # A shortfall is relative to its bound, or to the measure's usual size where the bound is 0.
         sizes = np.where(self._levels, np.abs(self._levels), np.abs(known[:, self._lines]).mean(axis=0))
         self._slopes = np.array([bound.sign for bound in self.bounds]) / np.where(sizes > 1e-100, sizes, 1.0)
-        self._last: tuple[bytes, Array, Array] | None = None
+        self._last = _Local(None, *np.empty((3, 0)))
 
     def values_at(self, u: Array) -> Array:
         values = self.space.values(self.space.low + u * (self.space.high - self.space.low))
@@ -172,8 +184,12 @@ class _Problem:
         merits, dimensions = self._merit(self._first), len(self.space.names)
         smooth = all(read_measure(name, self._run.system.outputs).kind in _SMOOTH for name in self.names)
         if smooth and merits.min() < 2 and _basins(self._points, merits) == 1:
-            point, converged = self._polish(self._points[merits.argmin()], nearest=False)
-            if converged and self._merit(self._measure(point[None]))[0] <= merits.min() + SEARCH_TOLERANCE:
+            point, converged = self._polish(self._points[merits.argmin()], nearest=False, exact=False)
+            stepped = self._last.jacobian
+            if not (converged and np.abs(self._with_slopes(point, True).jacobian - stepped).max() < _SAME):
+                point, converged = self._polish(point, nearest=False)
+            reached = self._with_slopes(point, True).measures
+            if converged and self._merit(reached[None])[0] <= merits.min() + SEARCH_TOLERANCE:
                 return point, True
         points = unit_points(dimensions, _CANDIDATES * dimensions, self._seed)
         merits = np.append(merits, self._merit(self._measure(points[len(merits) :])))
@@ -223,29 +239,41 @@ class _Problem:
         merit = np.where(shortfall > 0.1 * self._fields["tolerance"], 2 + np.log1p(shortfall), objective)
         return np.where(np.isnan(measures).any(axis=1), _NO_ANSWER, merit)
 
-    def _with_slopes(self, u: Array) -> tuple[Array, Array]:
-        """The objective and then each slack, and their derivatives by the point."""
-        if self._last is None or self._last[0] != u.tobytes():
-            space, values = self.space, self.values_at(np.nan_to_num(u))
-            fields = self._fields | {"gradient": space.names}
-            found, gradient = self._run.evaluate(fields, space.columns(values), self._fields["t_end"])
-            measures = np.array([found[name] for name in self.names])
-            slopes = np.array([list(gradient[name].values()) for name in self.names])
-            slopes *= space.slopes(values) * (space.high - space.low)
-            rows = np.append((self._sign * measures[0] - self._least) / self._spread, self.slack(measures))
+    def _with_slopes(self, u: Array, exact: bool) -> _Local:
+        if (key := (u.tobytes(), exact)) != self._last.key:
+            point = np.where(np.isfinite(u), u, 0.0)
+            measures, slopes = self._exactly(point) if exact else self._by_steps(point)
+            objective = (self._sign * measures[0] - self._least) / self._spread
+            rows = np.append(objective, self.slack(measures))
             jacobian = np.vstack(
                 [self._sign * slopes[0] / self._spread, slopes[self._lines] * self._slopes[:, None]]
             )
             if np.isnan(rows).any():
                 rows = np.append(_NO_ANSWER, np.full(len(self.bounds), -_NO_ANSWER))
-            self._last = u.tobytes(), rows, np.nan_to_num(jacobian, posinf=0, neginf=0)
-        return self._last[1:]
+            self._last = _Local(key, measures, rows, np.where(np.isfinite(jacobian), jacobian, 0.0))
+        return self._last
 
-    def _polish(self, start: Array, nearest: bool) -> tuple[Array, bool]:
+    def _exactly(self, u: Array) -> tuple[Array, Array]:
+        space, values = self.space, self.values_at(u)
+        fields = self._fields | {"gradient": space.names}
+        found, gradient = self._run.evaluate(fields, space.columns(values), self._fields["t_end"])
+        slopes = np.array([list(gradient[name].values()) for name in self.names])
+        slopes *= space.slopes(values) * (space.high - space.low)
+        return np.array([found[name] for name in self.names]), slopes
+
+    def _by_steps(self, u: Array) -> tuple[Array, Array]:
+        """Central differences. The neighbours share the point's vector, where each exact derivative takes a
+        solve of its own."""
+        steps = _STEP * np.eye(len(u))
+        points = np.vstack([u, u + steps, u - steps]).clip(0, 1)
+        found, (after, before) = self._measure(points), points[1:].reshape(2, len(u), -1)
+        return found[0], (found[1 : 1 + len(u)] - found[1 + len(u) :]).T / np.diag(after - before)
+
+    def _polish(self, start: Array, nearest: bool, exact: bool = True) -> tuple[Array, bool]:
         """The optimum, or the design `nearest` to the requirements, and whether SLSQP converged on it."""
 
         def objective(u: Array) -> tuple[float, Array]:
-            rows, jacobian = self._with_slopes(u)
+            *_, rows, jacobian = self._with_slopes(u, exact)
             short = np.minimum(rows[1:], 0)
             return (
                 (float(short @ short), 2 * short @ jacobian[1:])
@@ -257,8 +285,8 @@ class _Problem:
         margin = _MARGIN * (len({(bound.name, bound.level) for bound in self.bounds}) == len(self.bounds))
         requirements: Any = {
             "type": "ineq",
-            "fun": lambda u: self._with_slopes(u)[0][1:] - margin,
-            "jac": lambda u: self._with_slopes(u)[1][1:],
+            "fun": lambda u: self._with_slopes(u, exact).rows[1:] - margin,
+            "jac": lambda u: self._with_slopes(u, exact).jacobian[1:],
         }
         found = minimize(
             objective,
