@@ -43,10 +43,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.timing_log, app.state.metrics = timing_log, metrics
     app.openapi = openapi.Document(app, catalog, needs_key=bool(settings.api_keys))  # type: ignore[method-assign]
 
-    # Routes are tried in this order, so those that predict come first.
+    # Routes are tried in this order, so those that predict come first. Matching an included router
+    # takes about as long as a row, so theirs are the app's own.
     trajectory.add_routes(app.router, gateway)
-    app.include_router(umbridge.router)
-    app.include_router(open_inference.inference_router)
+    app.router.routes += [*umbridge.router.routes, *open_inference.inference_router.routes]
     app.include_router(timings.router, responses=documented(422, 503))
     for module in (model_cards, exports, files, probes, open_inference, openapi, explorer):
         app.include_router(module.router)

@@ -12,6 +12,7 @@ import re
 from starlette.types import Scope
 
 from pinnpoint import RequestError
+from pinnpoint_service.observability.exchange import exchange_of
 from pinnpoint_service.problem import Problem
 from pinnpoint_service.settings import Settings
 
@@ -26,7 +27,7 @@ class Hosts:
         self._is_ours = functools.lru_cache(maxsize=64)(self._is_ours_uncached)
 
     def check(self, scope: Scope) -> None:
-        headers = dict(scope["headers"])
+        headers = exchange_of(scope).headers
         host = headers.get(b"host", b"localhost")
         if not self._any_name and not self._is_ours(host):
             hint = "Use localhost, list the name in PINNPOINT_ALLOWED_HOSTS, or set PINNPOINT_API_KEYS."

@@ -114,12 +114,17 @@ def blames_the_data(error: Exception) -> bool:
 
 def _insert_values(connection: Connection, records: list[list[Any]]) -> None:
     """SQLite binds values at half the cost of reading JSON. Runs of one length share a compiled statement."""
-    head = f"INSERT INTO {timings.name} ({', '.join(Record._fields)}) VALUES "
-    row = f"({', '.join('?' * len(Record._fields))})"
+    if not records:
+        return
+    # Binding None is slow, and several columns usually hold nothing else.
+    every = zip(Record._fields, zip(*records, strict=True), strict=True)
+    columns = {name: values for name, values in every if values.count(None) < len(values)}
+    head = f"INSERT INTO {timings.name} ({', '.join(columns)}) VALUES "
+    row, rows = f"({', '.join('?' * len(columns))})", list(zip(*columns.values(), strict=True))
     variables = connection.connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
     length = min(_LONGEST_RUN, variables // len(Record._fields))
-    for start in range(0, len(records), length):
-        run = records[start : start + length]
+    for start in range(0, len(rows), length):
+        run = rows[start : start + length]
         connection.exec_driver_sql(head + ",".join([row] * len(run)), tuple(chain(*run)))
 
 
