@@ -23,15 +23,13 @@ _CAUSES = {
     r"^interfaces: .*command": "Starting Python and loading our compiler outlasts the work.",
     r"^interfaces: .*HTTP": "On top of our time in Python come the request and reply, free to the peer.",
     r"normal modes, one": "The network is the same product, with input checks and an estimate besides.",
-    r"normal modes": "A closed form costs the same at any time, where a network passes every window.",
+    r"normal modes": "With so few times, what is left is summing each row's weights, and the estimate.",
     r"Chebyshev": "The network is much the same polynomial, with input checks and an estimate besides.",
-    r"`oscillators`.*our integrator": "For a linear equation the integrator squares a matrix exponential.",
     rf"{_SHIPPED}, one row": "Checking the request in Python outlasts a solve this short.",
     r"`(absorber|tuned-mass-damper)`, one row": "It pays for the checks, and for two matrix exponentials.",
     r", one row: against": f"{_THREE} One row also leaves lanes idle, and pays for the checks in Python.",
     rf"^avx2: {_SHIPPED}.*heyoka": "Our eight lanes take two registers each, while heyoka keeps AVX-512.",
     r"^avx2: .*heyoka": f"{_THREE} Our eight lanes take two registers each, while heyoka keeps AVX-512.",
-    rf"^derivatives: {_SHIPPED}: against": "Each derivative costs about as much as the values, or more.",
     r"^networks: .* at (2 times|100 times to 100 s): against heyoka": (
         "Our lead is mostly in the output. With few times, stepping and our estimate are what is left."
     ),
@@ -41,7 +39,6 @@ _CAUSES = {
     r"`(robertson|hires)`: against odeint": _TWICE,
     r"^(untrained|avx2): .*against odeint": _THREE,
     r"^record: ": "Two scalings are marched for the estimate, and values are written a lane at a time.",
-    r"tolerance of 1e-4: against": "A network has the same units and windows whatever the tolerance.",
     r"float32": "We serve in float64, which has half as many lanes.",
     r"^earlier: .*a batch of (1|100):": "Each call has a larger fixed cost.",
     r"^earlier: .*over HTTP|^earlier: .*requests a second": (

@@ -223,14 +223,19 @@ class Model:
         return self._warm or self.checkpoint is None
 
     def is_ready_for(self, query: Query) -> bool:
-        """The same, with the query's measures."""
-        return self.loaded and (
-            not query.measures or not self.checkpoint or bool(query.gradient) in self._measuring
-        )
+        """The same, with the query's measures and tolerance."""
+        if not self.loaded or (
+            query.measures and self.checkpoint and bool(query.gradient) not in self._measuring
+        ):
+            return False
+        ready = getattr(self._network, "is_ready_for", None) if query.tolerance > self.tolerance else None
+        return ready is None or bool(ready(query))
 
     def prepare(self, query: Query) -> None:
         """Compiles all that `draft` needs for such a query."""
-        if (network := self.load(warm=True)) and query.measures:
+        if (network := self.load(warm=True)) and not query.gradient:
+            network.evaluate(dataclasses.replace(self.reader.trial(False), tolerance=query.tolerance))
+        if network and query.measures:
             measure, t = (
                 read_measure(f"{self.system.outputs[0]}.final", self.system.outputs),
                 1e-3 * self.reader.t_end,
@@ -249,7 +254,9 @@ class Model:
                 raise CheckpointError(
                     f"{self.reference} holds an unknown kind of network, {manifest.architecture['kind']!r}."
                 )
-            trained = Trained(manifest.architecture, self.checkpoint.weights, self.domain, self.scale_floor)
+            trained = Trained(
+                manifest.architecture, self.checkpoint.weights, self.domain, self.scale_floor, self.tolerance
+            )
             try:
                 network = self._network or load_network(trained, self.system)
                 network.evaluate(self.reader.trial(derivative=warm))

@@ -31,17 +31,21 @@ def damaged(model, by):
 
 @pytest.mark.parametrize("outputs", [("x1", "x2"), ("x1", "x2", "v1", "v2")])
 @pytest.mark.parametrize("periods", [0.01, 0.3, 2, 300])
-def test_estimate_follows_the_error_of_damaged_oscillators_closely(oscillators, outputs, periods):
+@pytest.mark.parametrize("even", [False, True])
+def test_estimate_follows_the_error_of_damaged_oscillators_closely(oscillators, outputs, periods, even):
     model, random, ratios = damaged(oscillators, 1e-7), np.random.default_rng(12), []
     for _ in range(20):
         row = {name: value * random.uniform(0.5, 2) for name, value in model.system.defaults.items()}
         frequency = model.system.fastest_frequency(row)
-        t = np.sort(np.append(random.random(400), 1)) * periods * 2 * np.pi / frequency
+        t_last = periods * 2 * np.pi / frequency
+        t = np.linspace(0, t_last, 300) if even else np.sort(np.append(random.random(400), 1)) * t_last
         result, true = model.predict(t, outputs=outputs, tolerance=1, **row), truth.oscillators(t, **row)
         scales = [np.abs(true[:2]).max()] * 2 + [np.abs(true[2:]).max()] * 2
         error = max(np.abs(result[name] - true[i]).max() / scales[i] for i, name in enumerate(outputs))
         ratios.append(result.error_estimate / error)
-        last = model.predict(t[-1], outputs=outputs, tolerance=1, **row)
+        if even:
+            continue
+        last = model.predict([t[-1]] * 2, outputs=outputs, tolerance=1, **row)
         if periods < 100:
             assert last.error_estimate == result.error_estimate
         else:  # Many windows are passed at once, so the peak and the worst error are looked for less often.

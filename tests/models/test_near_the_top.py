@@ -108,6 +108,13 @@ def test_the_networks_estimate_does_not_cancel_by_chance(pendulum):
         assert truth.relative_error(found, exact(theta0, result.t, g=1)) <= estimate
 
 
+def test_nor_does_it_where_the_error_is_still_small(pendulum):
+    angles, t = [3.127768081536931, *np.linspace(3.1275, 3.14, 300)], np.linspace(0, 6, 4)
+    result = pendulum.predict(t, b=0, theta0=angles)
+    for theta0, found, estimate in zip(angles, result["theta"], result.error_estimate, strict=True):
+        assert truth.relative_error(found, exact(theta0, t)) <= estimate
+
+
 @pytest.mark.parametrize("rows", [400, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_no_pendulum_is_returned_with_an_error_over_the_tolerance(pendulum, rows):
     random, answered = np.random.default_rng(rows), 0

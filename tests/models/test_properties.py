@@ -1,3 +1,4 @@
+import mpmath
 import numpy as np
 import pytest
 
@@ -16,13 +17,17 @@ def case(request, shipped):
 
 
 def state(model, t, columns):
-    result = model.predict(t, outputs=model.system.outputs, tolerance=1, **columns)
-    return np.array(list(result.trajectories.values())), result.error_estimate
+    """The network's own."""
+    query = model.read({"t": t, "outputs": model.system.outputs, **columns})
+    answer = model.draft(query).answer
+    return (
+        (answer.values[0], answer.estimate) if query.batch else (answer.values[0, :, 0], answer.estimate[0])
+    )
 
 
-def test_row_is_the_same_alone_or_in_any_batch(case):
+@pytest.mark.parametrize("t", [np.linspace(0, 2, 23), np.geomspace(0.01, 2, 23)])
+def test_row_is_the_same_alone_or_in_any_batch(case, t):
     model, columns = case
-    t = np.linspace(0, 2, 23)
     together, estimates = state(model, t, columns)
     order = np.random.default_rng(0).integers(len(estimates), size=20_001)
     shuffled, _ = state(model, t, {name: column[order] for name, column in columns.items()})
@@ -33,22 +38,55 @@ def test_row_is_the_same_alone_or_in_any_batch(case):
         assert estimate == estimates[row]
 
 
+def test_estimate_is_the_same_beside_a_very_long_row(pendulum):
+    assert state(pendulum, 40, {"L": [1, 0.01]})[1][0] == state(pendulum, 40, {"L": 1})[1]
+
+
 @pytest.mark.parametrize("points", [1, 2, 7, 8, 9, 100])
 def test_row_is_the_same_on_any_time_grid_in_the_callers_order(case, points):
     model, columns = case
     t = np.linspace(0, 3, 1001)
     picks = np.random.default_rng(points).integers(len(t), size=points)
+    if points == 1 and model.system.equation.is_linear:  # One time is an even grid, which rounds otherwise.
+        picks = picks.repeat(2)
     np.testing.assert_array_equal(state(model, t[picks], columns)[0], state(model, t, columns)[0][..., picks])
+
+
+@pytest.mark.parametrize(
+    "t", [[0.7], [0, 40], np.arange(1, 8) * 0.3, np.linspace(0, 1e-6, 65), np.linspace(0, 9, 300)]
+)
+def test_oscillators_on_an_even_grid_are_within_their_estimate(oscillators, t):
+    random = np.random.default_rng(len(t))
+    for row, period in (truth.any_oscillators(random) for _ in range(12)):
+        times = np.multiply(t, 2.0 ** round(np.log2(period)))
+        found, estimate = state(oscillators, times, row)
+        true = np.transpose([exact_oscillators(time, **row) for time in times[:: -1 - len(t) // 4]])
+        errors = np.abs(found[:, :: -1 - len(t) // 4] - true).reshape(2, -1).max(axis=1)
+        dense = state(oscillators, np.linspace(0, times[-1], 1000), row)[0]
+        assert (errors <= estimate * np.abs(dense).reshape(2, -1).max(axis=1)).all()
+        assert estimate < 1e-8
+
+
+def exact_oscillators(t, m1, m2, k1, k2, k3, **start):
+    with mpmath.workdps(30):
+        m1, m2, k1, k2, k3 = map(mpmath.mpf, (m1, m2, k1, k2, k3))
+        rows = [
+            [0, 0, 1, 0],
+            [0, 0, 0, 1],
+            [-(k1 + k2) / m1, k2 / m1, 0, 0],
+            [k2 / m2, -(k2 + k3) / m2, 0, 0],
+        ]
+        return list(map(float, mpmath.expm(mpmath.matrix(rows) * t) * mpmath.matrix(list(start.values()))))
 
 
 def test_derivative_is_the_same_on_a_sparse_grid_as_on_a_dense_one(case):
     model, columns = case
     t, by = np.linspace(0, 3, 2001), [next(iter(columns)), model.system.initial_values[-1]]
-    queries = [model.read({"t": times, "gradient": by, **columns}) for times in (t, t[::400])]
+    queries = [model.read({"t": times, "gradient": by, **columns}) for times in (t, t[200::400])]
     dense, sparse = (model.draft(query).answer.values[1:] for query in queries)  # the network's own
     # A long row of a linear system passes many windows at once, which rounds otherwise.
     squared = (queries[0].periods > 50) & model.system.equation.is_linear
-    differences = np.abs(sparse - dense[..., ::400]).max(axis=-1)
+    differences = np.abs(sparse - dense[..., 200::400]).max(axis=-1)
     assert (differences <= 1e-9 * squared * np.abs(dense).max(axis=-1)).all()
 
 

@@ -67,13 +67,16 @@ class Trained:
     weights: Tensors
     domain: Domain
     scale_floor: float = 0.0
+    tolerance: float = np.inf
+    """The model's own. At a looser one a network may do less."""
 
 
 class Network(Protocol):
     """Safe to call from several threads at once. It answers for the state, and for derived outputs only if it
     has `derives = True`.
 
-    One that can run on a device also has `on(device)`, which gives its like there, or None.
+    One that can run on a device also has `on(device)`, which gives its like there, or None. One that
+    compiles more for some queries says with `is_ready_for(query)` whether it has.
     """
 
     def evaluate(self, query: Query) -> Answer: ...

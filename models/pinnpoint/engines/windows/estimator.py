@@ -25,8 +25,10 @@ from pinnpoint.equations.system import System
 
 _MARGIN = 3.0
 _ROUNDING = 2.0**-52
+_MISSED, _DOUBLING = 2.5, 30
+"""The samples may miss this many times the resolution, and as much again in each so many windows."""
 _SUDDEN = 4.0
-"""The Gauss points may miss what happens in less than a window over this."""
+"""Six Gauss points may miss what happens in less than a window over this."""
 
 
 @dataclass
@@ -39,6 +41,8 @@ class Errors:
     """The largest error so far, for each of the system's scales."""
     peak: list[Any]
     """The largest magnitude so far, likewise."""
+    hidden: list[Any]
+    """For each position, what an error that the samples miss may have grown to since it became unstable."""
 
 
 class Estimator:
@@ -58,7 +62,12 @@ class Estimator:
 
     def none(self, state: Sequence[Any]) -> Errors:
         peak = self.largest(state)
-        return Errors([peak[0] * 0.0] * len(state), [peak[0] * 0.0] * len(peak), peak)
+        return Errors(
+            [peak[0] * 0.0] * len(state),
+            [peak[0] * 0.0] * len(peak),
+            peak,
+            [peak[0] * 0.0] * (len(state) // 2),
+        )
 
     def propagate(
         self, errors: Errors, window: Window, parameters: Sequence[Any], t_last: Any, careful: bool
@@ -82,6 +91,10 @@ class Estimator:
         worst = self.largest(end := rule.integrate(start, accelerations, -1))
         for error in at_nodes:
             worst = self.largest(error, worst)
+        hidden = errors.hidden
+        if not self._equation.is_linear:
+            hidden = self._hidden(hidden, window.index, jacobians[len(jacobians) // 2], peak, careful)
+            worst = self.largest(hidden + [x * share * self._architecture.window for x in hidden], worst)
         stretch = 1 / where(share > NEGLIGIBLE, share, 1.0)
         position, velocity = halves(worst)
         worst = position + [value * stretch * window.pace for value in velocity]
@@ -91,7 +104,32 @@ class Estimator:
             [where(live, new, old) for new, old in zip(signed, errors.signed, strict=True)],
             list(map(self._library.maximum, errors.worst, worst)),
             [where(live, new, old) for new, old in zip(peak, errors.peak, strict=True)],
+            [where(live, new, old) for new, old in zip(hidden, errors.hidden, strict=True)],
         )
+
+    def _hidden(
+        self, before: list[Any], index: Any, jacobian: list[list[Any]], peak: list[Any], careful: bool
+    ) -> list[Any]:
+        """Near an unstable balance one sum of the earlier errors is magnified by exp ∫λ dt, where
+        λ² = a_x + a_v λ. That sum may cancel by chance in the samples and not in truth, so what they cannot
+        resolve is magnified too, with no sign."""
+        library, architecture, found, count = self._library, self._architecture, [], len(before)
+        for i, (row, item) in enumerate(zip(jacobian, architecture.state_inputs, strict=False)):
+            half, size = row[count + i] / 2, peak[self._layout.group_of[i]]
+            rate = half + library.sqrt(half * half + library.maximum(row[i], 0.0))
+            if (
+                careful
+            ):  # It has the last word, and λ leaves out any coupling, which can make a balance stable.
+                missed = 32 * _ROUNDING * size * (count == 1)
+            else:
+                missed = (
+                    _MISSED
+                    * architecture.resolution
+                    * (library.minimum(size, math.pi) if item.angle else size)
+                )
+            grown = library.maximum(before[i], missed * (1 + index / _DOUBLING)) * (1 + rate * (1 + rate / 2))
+            found.append(library.where(row[i] > 0, grown, 0.0))
+        return found
 
     def _sample(
         self, rule: "_Rule", window: Window, share: Any, parameters: Sequence[Any], peak: list[Any]
@@ -126,7 +164,8 @@ class Estimator:
         values = self._equation.values(t, state, parameters)
         values.update(zip(found.slopes, halves(state)[1] + a, strict=True))
         urgency, ahead, behind = evaluate([found.urgency, found.ahead, found.behind], values, self._library)
-        near = (urgency * span > _SUDDEN) | (self._library.minimum(ahead, behind) * _SUDDEN < span)
+        sudden = _SUDDEN * min(1, self._architecture.nodes / 6)
+        near = (urgency * span > sudden) | (self._library.minimum(ahead, behind) * sudden < span)
         return self._library.where(near, math.nan, 0.0)
 
     def estimates(self, errors: Errors, parameters: Sequence[Any], pace: Any, t_last: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """A window network's weights, stepping and estimate, written out as a program."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,20 @@ from pinnpoint.engines.windows.stepping import Piece, Stepping, Window, flush
 from pinnpoint.equations.system import System
 
 _MOST_WINDOWS = 1e12
+_TIMES_FOR_A_SWEEP = 2.5
+"""With fewer than this to a window, it is quicker to take one time of every row."""
+Sums = dict[tuple[int, ...], dict[tuple[int, int], Any]]
+"""A weight for each state unit, by coordinate and coefficient."""
 
 
 class WindowProgram:
     """Takes a `Batch` and then `careful`. With `derivative`, it gives the outputs' derivative by one
     parameter in place of their values. `estimate=False` leaves the error estimate out, which shows what it
     costs. With channels for `measures`, it also takes a `Meter`'s arguments, and writes those in place of
-    trajectories.
+    trajectories. `careful=False` leaves that rule out.
 
     `_index` counts the window that `_state` and `_coefficients` hold, and `_next` is the state at its end.
+    Errors count up to the time `_counted`.
     """
 
     def __init__(
@@ -39,9 +44,10 @@ class WindowProgram:
         derivative: bool = False,
         estimate: bool = True,
         measures: int = 0,
+        careful: bool = True,
     ) -> None:
         self._k = k = program
-        self._architecture, self._derivative = architecture, derivative
+        self._architecture, self._derivative, self._has_careful = architecture, derivative, careful
         self._library: Any = Duals(k) if derivative else k
         self._stepping = Stepping(system, architecture, self._library)
         self._estimator = Estimator(system, architecture, k) if estimate and not derivative else None
@@ -57,16 +63,20 @@ class WindowProgram:
             self._numbers(self._size),
             self._numbers(self._size),
         )
-        self._coefficients = self._numbers(self._shape[0] * self._shape[1])
+        self._coefficients, self._counted = self._numbers(self._shape[0] * self._shape[1]), k.variable()
         scales = len(system.layout.by_group(k, [0.0] * self._size))
-        self._errors = [Numbers(k, size) for size in (self._size, scales, scales)]
+        self._errors = [Numbers(k, size) for size in (self._size, scales, scales, self._shape[0])]
         for block in self._batch.blocks():
             self._parameters = block.parameters(len(system.defaults), derivative)
             self._pace, self._initial = self._stepping.start(self._parameters)
             self._paces = k.variable(value_of(self._pace))
-            self._sums = self._sum_row_units(tensors)
+            values = self._stepping.row_inputs(0.0, self._initial, self._parameters)
+            self._sums = self._sum_row_units(tensors, self._library, values)
             self._sweeps = Sweeps(self._batch, block)
             self._sweeps.rewind()
+            self._block, self._points = block, k.variable(0, "integer")
+            windows = block.used * self._windows_to(self._t_last, -1.0)
+            self._sparse = k.width > 1 and self._batch.points * k.width < _TIMES_FOR_A_SWEEP * windows
             for _ in self._meter.rounds() if self._meter else [None]:
                 self._march(block)
             if self._meter:
@@ -78,14 +88,16 @@ class WindowProgram:
         k, windows = self._k, self._windows_to(self._t_last, -1.0)
         self._define_step()
         self._begin(self._initial)
-        careful = (self._careful > 0) | (windows > LONG_ROW)
+        careful = (self._careful > 0) | (self._t_last * self._paces.value > LONG_ROW)
+        rules = {"estimate quickly": ~careful, "estimate carefully": careful}
         if self._estimator:
             self._define_estimate("estimate quickly", careful=False)
         for _ in k.range(windows):
             k.call("step")
-            if self._estimator:
-                for rule, condition in (("estimate carefully", careful), ("estimate quickly", ~careful)):
-                    with k.when(condition):
+            for rule, rows in rules.items() if self._has_careful else [("estimate quickly", True)]:
+                if self._estimator:
+                    with k.when(rows is True or k.any(rows)):
+                        self._counted.value = k.where(rows, self._t_last, 0.0)
                         k.call(rule)
             self._sweep()
 
@@ -95,7 +107,7 @@ class WindowProgram:
             window = self._run_network(index, self._next.load())
             self._store_window(window)
             self._next.store([flush(self._library, value) for value in window.state(1.0)])
-        if self._estimator:
+        if self._estimator and self._has_careful:
             self._define_estimate("estimate carefully", careful=True)
 
     def _define_estimate(self, name: str, careful: bool) -> None:
@@ -105,37 +117,40 @@ class WindowProgram:
             coefficients = [self._coefficients.load(i * size, size) for i in range(count)]
             window = Window(self._index.value, self._pace, self._state.load(), coefficients)
             errors = self._estimator.propagate(
-                self._load_errors(), window, self._parameters, self._t_last, careful
+                self._load_errors(), window, self._parameters, self._counted.value, careful
             )
             self._store_errors(errors)
 
-    def _sum_row_units(self, tensors: Tensors) -> dict[tuple[int, ...], dict[tuple[int, int], Any]]:
+    def _sum_row_units(self, tensors: Tensors, library: Any, values: list[Any]) -> Sums:
         """Each state unit's weights for this row, so that a window pays only for the state units."""
         inputs, split = self._architecture.row_inputs, len(self._architecture.state_inputs)
         units, weights = tensors["units"].tolist(), tensors["weights"]
-        values = self._stepping.row_inputs(0.0, self._initial, self._parameters)
-        row_units = unit_values(self._library, inputs, values, [unit[split:] for unit in units])
-        sums: dict[tuple[int, ...], dict[tuple[int, int], Any]] = defaultdict(dict)
-        terms = [(tuple(units[i][:split]), (c, k), units[i], i) for i, c, k in np.argwhere(weights).tolist()]
-        # The high orders are the small terms, and adding those first loses the fewest digits.
-        for state_unit, place, _, i in sorted(terms, reverse=True):
-            sums[state_unit][place] = sums[state_unit].get(place, 0.0) + row_units[i] * weights.item(
-                i, *place
-            )
-        return {
-            unit: {at: self._library.rounded(x) for at, x in terms.items()} for unit, terms in sums.items()
-        }
+        row_units = unit_values(library, inputs, values, [unit[split:] for unit in units])
+        sums: Sums = defaultdict(dict)
+        # The high orders are the small terms, and adding those first loses the fewest digits. A few sums grow
+        # side by side, so that none waits for itself and all stay in registers.
+        terms = [(units[i][:split], c, k // 7, units[i], k, i) for i, c, k in np.argwhere(weights).tolist()]
+        for state_unit, c, _, _, k, i in sorted(terms, reverse=True):
+            found = sums[tuple(state_unit)]
+            found[c, k] = found.get((c, k), 0.0) + row_units[i] * weights.item(i, c, k)
+        return {unit: {at: library.rounded(x) for at, x in terms.items()} for unit, terms in sums.items()}
+
+    def _layer(self, library: Any, values: list[Any], sums: Sums) -> list[list[Any]]:
+        """Each coordinate's coefficients. The inputs are summed out one at a time from the last, since short
+        sums do not wait for each other as one long one does."""
+        for item, value in reversed(list(zip(self._architecture.state_inputs, values, strict=True))):
+            basis = item.basis(library, value, max((unit[-1] for unit in sums), default=0))
+            fewer: Sums = defaultdict(dict)
+            for unit, terms in sums.items():
+                for at, weight in terms.items():
+                    fewer[unit[:-1]][at] = fewer[unit[:-1]].get(at, 0.0) + weight * basis[unit[-1]]
+            sums = fewer
+        count, size = self._shape
+        return [[library.rounded(sums[()].get((i, k), 0.0)) for k in range(size)] for i in range(count)]
 
     def _run_network(self, index: Any, state: list[Any]) -> Window:
         values = self._stepping.state_inputs(index / self._pace, state, self._parameters)
-        units = unit_values(self._library, self._architecture.state_inputs, values, list(self._sums))
-        coefficients: list[list[Any]] = [[0.0] * self._shape[1] for _ in range(self._shape[0])]
-        for unit, terms in zip(units, self._sums.values(), strict=True):
-            for (coordinate, k), weight in terms.items():
-                coefficients[coordinate][k] += weight * unit
-        return Window(
-            index, self._pace, state, [list(map(self._library.rounded, row)) for row in coefficients]
-        )
+        return Window(index, self._pace, state, self._layer(self._library, values, self._sums))
 
     def _begin(self, state: Sequence[Any], index: float = -1.0) -> None:
         self._index.value = index
@@ -145,24 +160,51 @@ class WindowProgram:
 
     def _sweep(self) -> None:
         """Writes the times within the window."""
-        k, (count, size) = self._k, self._shape
+        k, batch, upcoming = self._k, self._batch, self._sweeps.upcoming
         if self._meter:
             return self._measure(self._meter)
 
         def due(t: Any, lane: Any) -> Any:
             return t * self._paces.peek(0, lane) < self._index.peek(0, lane) + 1
 
-        with k.when(k.any(self._sweeps.upcoming.value * self._paces.value < self._index.value + 1)):
+        def any_due() -> Any:
+            return k.any(upcoming.value * self._paces.value < self._index.value + 1)
+
+        with k.when(self._sparse), k.loop() as proceed:  # Each row's next time, for all rows at once.
+            proceed(any_due())
+            t, point = upcoming.value, self._points.value
+            held = t * self._paces.value < self._index.value + 1
+            for place, value in self._outputs(t):
+                batch.values.scatter(batch.offset(place, self._block.columns) + point, value, held)
+            self._points.value = point = k.where(held, point + 1, point)
+            following = k.where(point < batch.points, batch.times[k.minimum(point, batch.points - 1)], np.inf)
+            upcoming.value = k.where(held, following, t)
+        with k.when(any_due()):
             for sweep in self._sweeps.rows(due):
-                lane, pace = sweep.lane, self._library.lane(self._pace, sweep.lane)
-                u = sweep.t * pace - self._index.peek(0, lane)
-                for place, output in self._batch.outputs():
-                    for part, coordinate in ((Piece.position, output), (Piece.velocity, output - count)):
-                        with k.when((coordinate >= 0) & (coordinate < count)):
-                            c = [self._coefficients.peek(coordinate * size + i, lane) for i in range(size)]
-                            x, v = (self._state.peek(coordinate + half, lane) for half in (0, count))
-                            sweep.write(place, self._answer(part(Piece(x, v, c, pace), u)))
+                for place, value in self._outputs(sweep.t, sweep.lane):
+                    sweep.write(place, value)
         return None
+
+    def _outputs(self, t: Any, lane: Any = None) -> Iterator[tuple[Any, Any]]:
+        """A loop over the places in the reply, with their values: of every row, or of the one in `lane`."""
+        k, (count, size) = self._k, self._shape
+        pace = self._pace if lane is None else self._library.lane(self._pace, lane)
+        u = t * pace - (self._index.value if lane is None else self._index.peek(0, lane))
+
+        def read(numbers: Numbers, index: Any) -> Any:
+            return numbers.load(index, 1)[0] if lane is None else numbers.peek(index, lane)
+
+        for place, output, d in self._places():
+            for part, coordinate in ((Piece.position, output), (Piece.velocity, output - count)):
+                with k.when((coordinate >= 0) & (coordinate < count)):
+                    c = [read(self._coefficients, (d * count + coordinate) * size + i) for i in range(size)]
+                    x, v = (read(self._state, d * self._size + coordinate + half) for half in (0, count))
+                    yield place, self._answer(part(Piece(x, v, c, pace), u))
+
+    def _places(self) -> Iterator[tuple[Any, Any, Any]]:
+        """A loop over the reply: each place, its output, and which of the stored windows gives it."""
+        for place, output in self._batch.outputs():
+            yield place, output, 0
 
     def _measure(self, meter: Meter) -> None:
         """Hands the window's polynomials to the meter."""
@@ -174,14 +216,18 @@ class WindowProgram:
                     x, v = (self._state.load(coordinate + half, 1)[0] for half in (0, count))
                     c = Piece(x, v, self._coefficients.load(coordinate * size, size), self._pace).powers
                     c = [v, *(self._pace * x for x in derivative(c)[1:]), 0.0] if velocity else c
-                    # At a fixed time, u = t·pace − index moves with the pace.
-                    index, rates = self._index.value, [*derivative(list(map(value_of, c))), 0.0]
-                    moved = (
-                        (index * rate + j * value_of(x)) * (slope_of(self._pace) / pace)
-                        for j, (x, rate) in enumerate(zip(c, rates, strict=True))
+                    index = self._index.value
+                    meter.take(
+                        channel, self._at_fixed_time(c, self._pace, index), index / pace, 1 / pace, True
                     )
-                    c = [x + Dual(k, 0.0, change) for x, change in zip(c, moved, strict=True)]
-                    meter.take(channel, c, index / pace, 1 / pace, True)
+
+    def _at_fixed_time(self, c: list[Any], pace: Any, index: Any) -> list[Any]:
+        """A polynomial in u = t·pace − index, with what its derivative gains as u moves with the pace."""
+        rates, stretch = [*derivative(list(map(value_of, c))), 0.0], slope_of(pace) / value_of(pace)
+        return [
+            x + Dual(self._k, 0.0, (index * rate + j * value_of(x)) * stretch)
+            for j, (x, rate) in enumerate(zip(c, rates, strict=True))
+        ]
 
     def _write_measures(self, block: Block, meter: Meter) -> None:
         k, scales = self._k, self._k.scratch(self._size)

@@ -5,11 +5,11 @@ allowed are too few, and the threshold is tightened if validation fails.
 """
 
 import numpy as np
-from numpy.polynomial import Legendre, Polynomial
 from pydantic import Field
 
 from pinnpoint.codegen.graph import needed
 from pinnpoint.engines.windows.architecture import WindowArchitecture
+from pinnpoint.engines.windows.reduction import to_powers
 from pinnpoint.equations.breakpoints import concealed
 from pinnpoint_training.errors import TrainingError, wrong_key
 from pinnpoint_training.methods import Expectation, Trained, symbolic
@@ -126,7 +126,7 @@ def train(run: Run, options: Options) -> Trained:
         sweeps=network.sweeps,
         resolution=threshold,
     )
-    weights = learner.weights.cpu().numpy() @ _to_powers(network.coefficients)
+    weights = learner.weights.cpu().numpy() @ to_powers(network.coefficients)
     return Trained(
         architecture.model_dump(),
         {"units": np.array(learner.units, np.int16), "weights": weights},
@@ -137,12 +137,3 @@ def train(run: Run, options: Options) -> Trained:
         )
         + np.count_nonzero(weights),
     )
-
-
-def _to_powers(size: int) -> np.ndarray:
-    """From Legendre coefficients of the acceleration to the position's, of u², u³ and so on."""
-    matrix = np.zeros((size, size))
-    for k in range(size):
-        powers = Legendre.basis(k, [0, 1]).convert(kind=Polynomial).coef.astype(float).round()
-        matrix[k, : k + 1] = powers / np.arange(1, k + 2) / np.arange(2, k + 3)
-    return matrix
