@@ -19,7 +19,7 @@ from pinnpoint.codegen.compiler import WIDTH, address, integer, lanes, real
 from pinnpoint.engines import Answer
 from pinnpoint.engines.batch import arguments, output_lists
 from pinnpoint.engines.integrator import exponential
-from pinnpoint.engines.integrator.attempts import Job, Kernels, first_tolerance
+from pinnpoint.engines.integrator.attempts import Job, Kernels
 from pinnpoint.engines.integrator.measures import Measures
 from pinnpoint.engines.integrator.passes import OUTCOME, REACHED, SIZES, STEPS, TOLERANCE, Derivative, places
 from pinnpoint.engines.integrator.pilot import Pilot, spread_rows
@@ -36,6 +36,8 @@ from pinnpoint.threads import Stop, for_row_ranges, interruptibly
 MOST_STEPS = 3_000_000
 """In one pass of one row, besides one for each sample of a signal."""
 _QUICK_STEPS, _MOST_TOGETHER = 4000, 64
+_SHORT = 1500
+"""Steps times states. Past this, a first attempt that is made in vain costs more than is saved."""
 _STEP_SECONDS = 1e-8
 """Roughly, for each state."""
 _NO_SEGMENTS = np.array([[0.0, np.inf]])
@@ -62,15 +64,12 @@ class Integrator:
         self._kernels, self._linear = Kernels(system), exponential.autonomous(system.equation)
         self._has_switches, self._first_rows = bool(Breakpoints(system.equation).switches), rows
         self._rate = exponential.fastest_rate(self._linear, spread_rows(system)) if self._linear else 0.0
-        self._first_lines = functools.lru_cache(maxsize=8)(self._lines_at)
         self.warm = functools.lru_cache(maxsize=1)(self._warm)
         self._pilot = (
-            Pilot(system, self._kernels, exponential.Exponential, self._squarings, rows)
+            Pilot(system, self._kernels, exponential.Exponential, self._squarings, rows, system.t_end)
             if self._linear
             else self.stepping
         )
-        plain = not (self._linear or system.signals or self._pilot.finds_it_stiff)
-        self._short_span = system.t_end * _QUICK_STEPS / max(self._pilot.steps, 1) if plain else 0.0
 
     def _warm(self, gradient: tuple[str, ...], measures: bool, rows: int) -> None:
         """Compiles what such a query needs."""
@@ -85,10 +84,12 @@ class Integrator:
     def at_once(self, query: Query, limits: Limits) -> Answer | None:
         """The usual fate of one row: that its first attempt is short and good enough. It gives what `solve`
         would, whose bookkeeping takes longer than such a row."""
-        if query.batch or query.gradient or query.measures or not 0 < query.t_last < self._short_span:
+        if query.batch or query.gradient or query.measures or self._linear or query.segments is not None:
             return None
-        t = query.sorted_times()
-        table = np.array([*query.parameters.values(), *self._first_lines(query.tolerance)])[:, None]
+        t, pilot = query.sorted_times(), self._pilot.near(query.t_last)
+        if pilot.finds_it_stiff or not 0 < self._size * pilot.steps * query.t_last < _SHORT * pilot.span:
+            return None
+        table = np.array([*query.parameters.values(), *pilot.lines(query.tolerance)])[:, None]
         values, estimate = np.empty((1, len(query.outputs), 1, len(t))), np.empty(1)
         given = arguments(table, None, t, self._wanted(query.outputs), values, estimate, 0, -1)
         span, stop = real(query.t_last), query.stop or _NEVER
@@ -118,12 +119,9 @@ class Integrator:
 
     @functools.cached_property
     def stepping(self) -> Pilot:
-        return Pilot(self._system, self._kernels, Trajectories, lambda *_: (), self._first_rows)
-
-    def _lines_at(self, allowed: float) -> list[float]:
-        """Those of a row's table that follow its parameters."""
-        tolerance = float(first_tolerance(np, allowed, self._pilot.amplification))
-        return [tolerance, *[0.0] * (SIZES - 1), *self._pilot.sizes.ravel().tolist()]
+        return Pilot(
+            self._system, self._kernels, Trajectories, lambda *_: (), self._first_rows, self._system.t_end
+        )
 
     def _derivatives(self, gradient: tuple[str, ...], measures: bool) -> list[Derivative]:
         """A solve for each parameter, or one for all, which shares the state and is compiled for them."""
@@ -148,14 +146,15 @@ class Integrator:
 
     def _solve_in_time(self, query: Query, limits: Limits, measures: bool) -> Solved:
         """On another thread, unless too little can be done here to keep Ctrl-C waiting."""
-        pilot, solves = self.stepping if measures else self._pilot, query.rows * (1 + len(query.gradient))
+        pilot = (self.stepping if measures else self._pilot).near(query.t_last)
+        solves = query.rows * (1 + len(query.gradient))
         samples = 0 if query.segments is None else len(query.segments)
         least = solves * samples * (1 / 8 if self._linear and not measures else 2)
         limits.check_steps(least * self._weight(query, measures))
         seconds = (
             _STEP_SECONDS
             * self._weight(query, measures)
-            * (solves * pilot.steps * max(query.t_last / self._system.t_end, 0.1) + least)
+            * (solves * pilot.steps * max(query.t_last / pilot.span, 0.1) + least)
         )
         stop = query.stop or Stop()
         solve = functools.partial(self._solve, query, limits, measures, pilot, stop, seconds)
@@ -276,13 +275,15 @@ class Integrator:
     def _attempt(self, job: Job, query: Query, measures: bool, rows: Indices | None, allowed: float) -> float:
         if measures:
             more = (*plan_of(query.measures).arguments, query.t_start)
-            return job.attempt(Measures, more, rows, allowed, 2 * self.stepping.amplification)
+            return job.attempt(Measures, more, rows, allowed, 2 * self.stepping.near(job.span).amplification)
         steps = 0.0
         if self._linear and self._is_linear(bool(job.derivative)):
             steps, rows = job.exactly(self._squarings(job.t, job.segments, job.span), rows, allowed)
             if rows is not None and not len(rows):
                 return steps
-        return steps + job.attempt(Trajectories, (), rows, allowed, self.stepping.amplification)
+        return steps + job.attempt(
+            Trajectories, (), rows, allowed, self.stepping.near(job.span).amplification
+        )
 
     def _squarings(self, t: Array, segments: Array, span: float) -> tuple[float, int]:
         ends = np.minimum(segments[:, 1], span) if self._system.signals else t

@@ -25,7 +25,7 @@ from pinnpoint.requests.measures import MOST_MEASURES
 _TERMS = DEGREE + 1
 _NODES = gauss_points(DEGREE)
 _INTEGRAL = (np.linalg.inv(np.vander(_NODES, increasing=True)) / np.arange(1, _TERMS)[:, None]).tolist()
-_WHOLE: Array = np.arange(DEGREE) - 3.0
+_WHOLE: Array = np.arange(-3, DEGREE - 3, dtype=np.float64)
 _POWERS = np.rint(
     np.linalg.inv(np.vander(_WHOLE, increasing=True)) @ nested(list(np.eye(DEGREE)), _WHOLE[:, None])
 ).tolist()

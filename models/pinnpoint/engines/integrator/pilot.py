@@ -9,7 +9,8 @@ import numpy as np
 
 from pinnpoint.arrays import Array, Indices
 from pinnpoint.engines.batch import alike_together, output_lists
-from pinnpoint.engines.integrator.attempts import Job, Kernels
+from pinnpoint.engines.integrator.attempts import Job, Kernels, first_tolerance
+from pinnpoint.engines.integrator.exponential import Exponential
 from pinnpoint.engines.integrator.passes import LOOSER, OUTCOME, SIZES, STEPS, TOLERANCE, Passes
 from pinnpoint.engines.outcome import LOST, Outcome
 from pinnpoint.equations.signals import segments
@@ -17,7 +18,7 @@ from pinnpoint.equations.system import System
 from pinnpoint.threads import Stop
 
 _ROWS, _TOLERANCE, _MOST_STEPS = 32, 1e-9, 10_000
-_SURVEYED_ROWS, _MOST_CROSSED = 256, 10
+_SURVEYED_ROWS, _MOST_CROSSED, _HALVINGS = 256, 10, 3
 
 
 def spread_rows(system: System, count: int = _ROWS) -> Array:
@@ -33,10 +34,12 @@ def spread_rows(system: System, count: int = _ROWS) -> Array:
 
 
 class Pilot:
-    def __init__(self, system: System, kernels: Kernels, method: type[Passes], more: Any, rows: int) -> None:
+    def __init__(
+        self, system: System, kernels: Kernels, method: type[Passes], more: Any, rows: int, span: float
+    ) -> None:
         """`more(t, segments, span)` gives the method's own arguments. `rows` choose the kernel."""
-        self._rows = rows
         self._system, self._kernels, self._method, self._more = system, kernels, method, more
+        self._rows, self.span = rows, span
         self.sizes: Array = np.ones((len(system.layout.state), 1))
         """The states' peaks."""
         job = self._fly(spread_rows(system), (1, 2))  # The first finds the sizes.
@@ -47,6 +50,29 @@ class Pilot:
         """The estimate over the tolerance."""
         self.steps = float(found[STEPS].mean())
         self.finds_it_stiff = bool(np.isin(found[OUTCOME], [Outcome.STIFF, Outcome.TOO_LONG]).any())
+        self.lines = functools.lru_cache(maxsize=8)(self._lines)
+        self._over = functools.cache(self._flown_over)
+        plain = method is not Exponential and not (self.finds_it_stiff or system.signals)
+        self._doublings = (
+            (-_HALVINGS, max(0, int(math.log2(_MOST_STEPS / max(self.steps, 1))))) if plain else (0, 0)
+        )
+
+    def near(self, span: float) -> "Pilot":
+        """Over about this span, since errors grow with it: a guess from another would have each row solved
+        again, or too tightly."""
+        least, most = self._doublings
+        doublings = min(max(round(math.log2(span / self.span + 1e-30)), least), most)
+        return self._over(doublings) if doublings else self
+
+    def _flown_over(self, doublings: int) -> "Pilot":
+        return Pilot(
+            self._system, self._kernels, self._method, self._more, self._rows, self.span * 2**doublings
+        )
+
+    def _lines(self, allowed: float) -> list[float]:
+        """Those of a row's table that follow its parameters, for the first attempt."""
+        tolerance = float(first_tolerance(np, allowed, self.amplification))
+        return [tolerance, *[0.0] * (SIZES - 1), *self.sizes.ravel().tolist()]
 
     def order(self, table: Array) -> Indices | None:
         """Rows that will take about as many steps, side by side."""
@@ -76,9 +102,9 @@ class Pilot:
 
     def _fly(self, rows: Array, passes: tuple[int, ...]) -> Job:
         system, (lines, count) = self._system, rows.shape
-        table, t = np.empty((lines + SIZES + len(self.sizes), count)), np.linspace(0, system.t_end, 25)
+        table, t = np.empty((lines + SIZES + len(self.sizes), count)), np.linspace(0, self.span, 25)
         table[:lines], table[lines + TOLERANCE], table[lines + SIZES :] = rows, _TOLERANCE, self.sizes
-        signals = segments(list(system.default_signals.values()), system.t_end)
+        signals = segments(list(system.default_signals.values()), self.span)
         wanted, values = (
             output_lists(system.outputs)(system.outputs),
             np.empty((len(system.outputs), count, len(t))),
@@ -89,7 +115,7 @@ class Pilot:
             lines,
             t,
             signals,
-            system.t_end,
+            self.span,
             wanted,
             values,
             np.empty(count),
@@ -100,5 +126,5 @@ class Pilot:
             self._rows,
         )
         for number in passes:
-            job.run(self._method, self._more(t, signals, system.t_end), None, number)
+            job.run(self._method, self._more(t, signals, self.span), None, number)
         return job
