@@ -1,5 +1,7 @@
 """The integrator's own paths: each against another way to the same numbers."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.linalg import expm
@@ -84,6 +86,12 @@ def test_a_row_at_the_edge_of_stiffness_is_answered_by_one_solver_or_the_other()
     assert result.solved_by_integrator
     assert result.solved_by_odeint
     assert result.error_estimate.max() <= 1e-6
+
+
+def test_many_rows_over_an_endless_span_are_refused_after_the_first_few():
+    with pytest.raises(pinnpoint.RequestError, match="earlier times") as refusal:
+        example("van-der-pol").predict([1e9], mu=np.linspace(1, 2, 1000))
+    assert int(re.search(r"for (\d+) rows", str(refusal.value))[1]) < 100
 
 
 def test_an_angle_of_many_turns_is_not_taken_for_stiffness():

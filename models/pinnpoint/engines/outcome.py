@@ -6,6 +6,8 @@ from pinnpoint.errors import SolveError
 
 LOST = 0.1
 """Past this estimate no digit is certain: the solves that were compared may all have gone one wrong way."""
+RELATIVE = 1e-250
+"""What is left of an absolute tolerance under relative control. Below it a state is still lost."""
 
 
 class Outcome(IntEnum):

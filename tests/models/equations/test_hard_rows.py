@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 from scipy.special import expit
 
 from pinnpoint import Coordinate, Derived, Parameter, RequestError, Signal, State, System
@@ -114,16 +115,70 @@ def test_tank_that_runs_empty_stays_empty(solve):
     assert relative_error(solve(system, t)[0], np.maximum(1 - t / 2, 0) ** 2) < 1e-6
 
 
+COLONY = level(lambda t, x, dose: x * (1 - x) - dose * x * (t > 5) * (t < 15), 150, x0=1e-3, dose=2)
+
+
+def colony(doses, t):
+    """1/x obeys a linear equation. This is its logarithm."""
+    inverse = np.log(1e3)
+    for rate, span in ((1, 5), (1 - doses, 10), (1, t - 15)):
+        gained = np.maximum(-rate * span, 0) + np.log(-np.expm1(-abs(rate) * span) / abs(rate))
+        inverse = np.logaddexp(inverse - rate * span, gained)
+    return np.exp(-inverse)
+
+
 @pytest.mark.parametrize("output", ["x", "x.final"])
-def test_population_that_all_but_dies_out_does_not_regrow_from_noise(output):
-    colony = level(lambda t, x, dose: x * (1 - x) - dose * x * (t > 5) * (t < 15), 150, x0=1e-3, dose=2)
-    doses, inverse = np.concatenate([[2, 3], np.linspace(4, 30, 200)]), 1e3
-    for rate, span in ((1, 5), (1 - doses, 10), (1, 135)):
-        inverse = inverse * np.exp(-rate * span) - np.expm1(-rate * span) / rate
-    result = model_of(colony).predict([150], dose=doses, outputs=output, partial=True)
-    error = abs(result[output].ravel() - 1 / inverse)
-    assert np.isfinite(error[:2]).all()
-    assert np.nanmax(error) < 1e-6
+@pytest.mark.parametrize(("t", "doses"), [(150, np.linspace(2, 30, 200)), (700, np.linspace(5, 58, 8))])
+def test_population_that_all_but_dies_out_grows_back_when_it_should(output, t, doses):
+    result = model_of(COLONY).predict([t], dose=doses, outputs=output)
+    assert (abs(result[output].ravel() - colony(doses, t)) <= result.error_estimate).all()
+
+
+def test_population_grows_back_after_a_second_state_has_stopped_keeping_the_steps_short():
+    system = System(
+        name="colony",
+        parameters=[Parameter("dose", "", 2, 1, 100), Parameter("w", "", 10, 1, 300)],
+        states=[State("x", ""), State("y", "")],
+        derivative=lambda t, x, dose, w: [
+            x * (1 - x) - dose * x * (t > 5) * (t < 15),
+            np.cos(w * t) * (t < 15),
+        ],
+        initial={"x": 1e-3},
+        t_end=150,
+    )
+    doses, w = np.random.default_rng(0).uniform([[2], [1]], [[55], [300]], (2, 100))
+    for t in (100, 700):
+        result = model_of(system).predict([t], dose=doses, w=w)
+        assert (abs(result["x"].ravel() - colony(doses, t)) <= result.error_estimate).all()
+
+
+def test_population_that_falls_past_the_range_of_floats_is_refused():
+    assert colony(85.0, 1000) > 0.99
+    with pytest.raises(RequestError):
+        model_of(COLONY).predict([1000], dose=85)
+
+
+def test_stiff_epidemic_comes_back_through_two_states_that_each_decay():
+    def rates(t, e, i, seen):
+        contact = np.where((t > 1) & (t < 80), 0, 4)
+        return [contact * i * (1 - i) - e, e - i, 1e6 * (i - seen)]
+
+    def logarithms(t, u, contact):
+        e, i = np.exp(u)
+        return [contact * i * (1 - i) / e - 1, e / i - 1]
+
+    states = [State(name, "") for name in ("e", "i", "seen")]
+    initial = dict.fromkeys(("e", "i", "seen"), 0.01)
+    system = System(name="wave", parameters=[], states=states, derivative=rates, initial=initial, t_end=1000)
+    u, t = np.log([0.01, 0.01]), np.linspace(80, 1000, 93)
+    for span, contact in (([0, 1], 4), ([1, 80], 0), (t, 4)):
+        path = solve_ivp(
+            logarithms, (span[0], span[-1]), u, "DOP853", span, args=(contact,), rtol=1e-13, atol=1e-13
+        ).y
+        u = path[:, -1]
+    result = model_of(system).predict(t, outputs="i")
+    assert result.solved_by_odeint == [0]
+    assert relative_error(result["i"], np.exp(path[1])) <= result.error_estimate <= 1e-6
 
 
 def test_state_may_die_away_where_the_equation_has_no_value_at_zero():

@@ -21,7 +21,16 @@ from pinnpoint.engines.batch import arguments, output_lists
 from pinnpoint.engines.integrator import exponential
 from pinnpoint.engines.integrator.attempts import Job, Kernels
 from pinnpoint.engines.integrator.measures import Measures
-from pinnpoint.engines.integrator.passes import OUTCOME, REACHED, SIZES, STEPS, TOLERANCE, Derivative, places
+from pinnpoint.engines.integrator.passes import (
+    ABSOLUTE,
+    OUTCOME,
+    REACHED,
+    SIZES,
+    STEPS,
+    TOLERANCE,
+    Derivative,
+    places,
+)
 from pinnpoint.engines.integrator.pilot import Pilot, spread_rows
 from pinnpoint.engines.integrator.trajectories import Trajectories
 from pinnpoint.engines.measures.plan import plan_of
@@ -189,10 +198,11 @@ class Integrator:
         span = query.t_last or 1e-30 * self._system.t_end
         weight = self._weight(query, measures)
         share, spent = max(1000, 10 * limits.steps / (weight * rows * len(values))), []
+        endless: list[int] = []
 
         def work(start: int, end: int) -> None:
             table = query.table(start, end, lines=lines + SIZES + self._size)
-            table[lines + SIZES :] = pilot.sizes
+            table[lines + ABSOLUTE], table[lines + SIZES :] = 1.0, pilot.sizes
             order = None if rows == 1 or (self._linear and not measures) else pilot.order(table)
             job = Job(
                 self._kernels,
@@ -222,6 +232,11 @@ class Integrator:
                 limits.check_steps(
                     math.inf if cut_short else weight * done * (rows / count if count >= 64 else 1)
                 )
+            if most_steps == MOST_STEPS and end - start < rows:
+                # Each of these took all the steps there are, so the rest need not show the same.
+                endless.extend(start + np.flatnonzero(solved.outcomes[start:end] == Outcome.TOO_LONG))
+                periods = float(np.broadcast_to(query.periods, rows)[endless].sum())
+                limits.check_solver(periods, len(endless), 0, "t", "Ask for earlier times.")
 
         if rows == 1:
             work(0, 1)

@@ -15,8 +15,8 @@ from pinnpoint.codegen.program import Program
 from pinnpoint.engines.batch import arguments
 from pinnpoint.engines.draft import NO_ROWS
 from pinnpoint.engines.integrator.exponential import Exponential
-from pinnpoint.engines.integrator.passes import OUTCOME, SIZES, STEPS, TOLERANCE, Derivative, Passes
-from pinnpoint.engines.outcome import LOST, Outcome
+from pinnpoint.engines.integrator.passes import ABSOLUTE, OUTCOME, SIZES, STEPS, TOLERANCE, Derivative, Passes
+from pinnpoint.engines.outcome import LOST, RELATIVE, Outcome
 from pinnpoint.equations.system import System
 from pinnpoint.threads import Stop
 
@@ -122,13 +122,13 @@ class Job:
         table, tolerances, steps = self.table, self.table[self.lines + TOLERANCE], 0.0
         choose: Any = _usual_tolerance if isinstance(amplification, float) else first_tolerance
         tolerances[:] = choose(np, allowed, amplification)
+        asked, estimate = rows, self.estimate[self.start : self.start + len(tolerances)]
         for attempt in range(ATTEMPTS):
             used = table[self.lines + SIZES :].copy() if attempt else None
             steps += self.run(method, more, rows, passes)
             if attempt and rows is not None:
                 steps += self._confirm(method, more, rows, allowed, passes)
             if passes < 3:
-                estimate = self.estimate[self.start : self.start + len(tolerances)]
                 np.maximum(estimate, 0.5 * amplification * tolerances, out=estimate)
             if not len(rows := self._left(rows, allowed)):
                 break
@@ -141,6 +141,34 @@ class Job:
             if not len(rows):
                 break
             tolerances[rows] = next_tolerance(np, tolerances[rows], allowed, found)
+        return (
+            steps if highest(estimate) <= allowed else steps + self._relatively(method, more, asked, allowed)
+        )
+
+    def _relatively(
+        self, method: type[Passes], more: tuple[Any, ...], rows: Indices | None, allowed: float
+    ) -> float:
+        """The last attempt, for a state that falls far below its peak and grows back, as a population can.
+        Its error is held to its own size throughout. A row that fails again keeps its first verdict."""
+        table, lines = self.table, self.lines
+        rows = np.arange(table.shape[1]) if rows is None else rows
+        ended = np.isin(table[lines + OUTCOME, rows], (Outcome.DONE, Outcome.SINGULAR))
+        if not len(rows := rows[ended & ~(self.estimate[self.start + rows] <= allowed)]):
+            return 0.0
+        before, found = table[:, rows], self.estimate[self.start + rows]
+        table[lines + TOLERANCE, rows] = max(allowed / MAGNIFIED / 10, TIGHTEST)
+        table[lines + ABSOLUTE, rows] = RELATIVE
+        steps = self.run(method, more, rows, 3)
+        tighter = next_tolerance(
+            np, table[lines + TOLERANCE, rows], allowed, self.estimate[self.start + rows]
+        )
+        if (again := (self.estimate[self.start + rows] > allowed) & (tighter > TIGHTEST)).any():
+            table[lines + TOLERANCE, rows[again]] = tighter[again]
+            steps += self.run(method, more, rows[again], 3)
+        steps += self._confirm(method, more, rows, allowed, 3)
+        failed = ~(self.estimate[self.start + rows] <= allowed)
+        failed &= table[lines + OUTCOME, rows] != Outcome.TOO_LONG  # It may be given more steps.
+        table[:, rows[failed]], self.estimate[self.start + rows[failed]] = before[:, failed], found[failed]
         return steps
 
     def _confirm(

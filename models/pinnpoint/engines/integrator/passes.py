@@ -17,9 +17,10 @@ from pinnpoint.equations.noise import Noise
 from pinnpoint.equations.outputs import Outputs
 from pinnpoint.equations.system import System
 
-TOLERANCE, OUTCOME, REACHED, STEPS, SIZES = range(5)
-"""The lines of a row's table after its parameters. `SIZES` has one for each state: a guess at its peak, which
-the kernel replaces by the peak that it found."""
+TOLERANCE, OUTCOME, REACHED, STEPS, ABSOLUTE, SIZES = range(6)
+"""The lines of a row's table after its parameters. `ABSOLUTE` is 1, or the factor for the part of a step's
+allowance that does not shrink with the state. `SIZES` has one for each state: a guess at its peak, which the
+kernel replaces by the peak that it found."""
 LOOSER = 25.0
 """Each pass's tolerance over that of the one before."""
 _MARGIN, _FLOOR, NUDGE, _UNROLLED = 2.0, 10.0, 4e-15, 12

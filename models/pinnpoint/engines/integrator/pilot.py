@@ -11,7 +11,7 @@ from pinnpoint.arrays import Array, Indices
 from pinnpoint.engines.batch import alike_together, output_lists
 from pinnpoint.engines.integrator.attempts import Job, Kernels, first_tolerance
 from pinnpoint.engines.integrator.exponential import Exponential
-from pinnpoint.engines.integrator.passes import LOOSER, OUTCOME, SIZES, STEPS, TOLERANCE, Passes
+from pinnpoint.engines.integrator.passes import ABSOLUTE, LOOSER, OUTCOME, SIZES, STEPS, TOLERANCE, Passes
 from pinnpoint.engines.outcome import LOST, Outcome
 from pinnpoint.equations.signals import segments
 from pinnpoint.equations.system import System
@@ -72,7 +72,7 @@ class Pilot:
     def _lines(self, allowed: float) -> list[float]:
         """Those of a row's table that follow its parameters, for the first attempt."""
         tolerance = float(first_tolerance(np, allowed, self.amplification))
-        return [tolerance, *[0.0] * (SIZES - 1), *self.sizes.ravel().tolist()]
+        return [tolerance, *[0.0] * (ABSOLUTE - 1), 1.0, *self.sizes.ravel().tolist()]
 
     def order(self, table: Array) -> Indices | None:
         """Rows that will take about as many steps, side by side."""
@@ -104,6 +104,7 @@ class Pilot:
         system, (lines, count) = self._system, rows.shape
         table, t = np.empty((lines + SIZES + len(self.sizes), count)), np.linspace(0, self.span, 25)
         table[:lines], table[lines + TOLERANCE], table[lines + SIZES :] = rows, _TOLERANCE, self.sizes
+        table[lines + ABSOLUTE] = 1.0
         signals = segments(list(system.default_signals.values()), self.span)
         wanted, values = (
             output_lists(system.outputs)(system.outputs),

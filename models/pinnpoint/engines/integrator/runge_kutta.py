@@ -14,7 +14,7 @@ import numpy as np
 
 from pinnpoint.codegen.graph import horner, needed
 from pinnpoint.engines.batch import Block
-from pinnpoint.engines.integrator.passes import Passes
+from pinnpoint.engines.integrator.passes import ABSOLUTE, LOOSER, Passes
 from pinnpoint.engines.integrator.switches import Switches
 from pinnpoint.engines.integrator.tableau import DENSE, END, FIFTH_ORDER_ERROR, THIRD_ORDER, A, C
 from pinnpoint.engines.outcome import Outcome
@@ -39,6 +39,7 @@ class RungeKutta(Passes):
     def _define(self, block: Block) -> None:
         k, size = self._k, self._size
         self._switches = Switches(k, self._equation, self._span, self._watched())
+        self._absolute = k.variable(block.read(self._lines + ABSOLUTE))
         self._stages, self._delay = k.scratch(len(C) * size), k.variable(0.0)
         self._trial, self._new, self._weights, self._per_size = (k.scratch(size) for _ in range(4))
         self._mean, self._last_term = k.scratch(size), k.scratch(size)
@@ -175,10 +176,11 @@ class RungeKutta(Passes):
         """
         k = self._k
         progress = self._largest(lambda i: k.maximum(self._peaks[i], abs(self._new[i])) * self._per_size[i])
-        floor = 1e-3 * k.minimum(progress + 1e-6, 1.0)
+        absolute = self._absolute.value
+        floor, memory = k.minimum(progress + 1e-6, 1.0) * (1e-3 * absolute), 0.2 * absolute
 
         def weight(i: Any) -> Any:
-            size = 0.8 * k.maximum(abs(self._y[i]), abs(self._new[i])) + 0.2 * self._peaks[i]
+            size = 0.8 * k.maximum(abs(self._y[i]), abs(self._new[i])) + memory * self._peaks[i]
             return 1 / (size + floor * self._sizes[i] + 1e-6 * self._noisy[i] + 1e-300)
 
         return weight
@@ -277,8 +279,8 @@ class RungeKutta(Passes):
             self._y[i] = y = k.where(accepted, self._new[i], self._y[i])
             self._stages[i] = k.where(accepted, self._stages[END * size + i], self._stages[i])
             self._peaks[i] = k.maximum(abs(y), self._peaks[i])
-        with k.when(k.equal(self._pass.value, 1)):
-            self._drop_lost_states(t)
+        with k.when(self._pass.value > 0):
+            self._bracket_lost_states(t)
         for i, value in enumerate(self._evaluate(self._equation.outputs, t, self._load(self._y))):
             if self._equation.outputs[i] not in self._equation.state:
                 self._peaks[size + i] = k.maximum(abs(value), self._peaks[size + i])
@@ -290,16 +292,22 @@ class RungeKutta(Passes):
             self._flips.value = k.where(accepted & (h > 1e4 * self._instant(t)), 0.0, self._flips.value)
             k.call("settle")
 
-    def _drop_lost_states(self, t: Any) -> None:
+    def _bracket_lost_states(self, t: Any) -> None:
         """Below the tolerance's share of its peak, a state has no digits left. Were it to grow back from
-        there, as a population can, all passes might end on one wrong plateau. So the second makes it 0."""
+        there, as a population can, all passes might be too early or too late alike. So the second makes it 0,
+        and the third holds it at that share."""
         k, size, lost = self._k, self._size, self._k.variable(0.0)
+        third = k.where(self._pass.value > 1, 1.0, 0.0)
+        share = self._tolerance.value * self._absolute.value * (1 + third * (1 / LOOSER - 1))
 
         def kept(i: Any) -> Any:
-            return k.where(abs(self._y[i]) < self._tolerance.value * self._peaks[i], 0.0, self._y[i])
+            y, least = self._y[i], share * self._peaks[i]
+            held = k.where(y < 0, -least, k.where(y > 0, least, 0.0))
+            return k.where(abs(y) < least, third * held, y)
 
         for i in self._each(size):
-            lost.value = lost.value + abs(self._y[i] - kept(i))
+            y = abs(self._y[i])
+            lost.value = lost.value + k.where(y < share * self._peaks[i], y, 0.0)
         with k.when(k.any(lost.value > 0)):
             self._rates(1, t, kept, inline=False)
             for i in self._each(size):  # The equation may have no value at 0, as x log x has none.

@@ -1,5 +1,5 @@
 """The attempts of `Job.attempt` within a program of one lane, for where no Python is at hand: in exported C,
-and in a GPU's thread."""
+and in a GPU's thread. It makes no last attempt under relative control."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ from typing import Any
 from pinnpoint.codegen.program import Program
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator import attempts
-from pinnpoint.engines.integrator.passes import OUTCOME, SIZES, TOLERANCE, Passes
+from pinnpoint.engines.integrator.passes import ABSOLUTE, OUTCOME, SIZES, TOLERANCE, Passes
 from pinnpoint.engines.integrator.pilot import Pilot
 from pinnpoint.engines.outcome import LOST, Outcome
 from pinnpoint.equations.system import System
@@ -16,6 +16,7 @@ from pinnpoint.equations.system import System
 def prepare(block: Block, lines: int, pilot: Pilot, tolerance: Any) -> None:
     """Fills in the lines of the table that follow the parameters."""
     block.write(lines + TOLERANCE, tolerance)
+    block.write(lines + ABSOLUTE, 1.0)
     for i, size in enumerate(pilot.sizes.ravel().tolist()):
         block.write(lines + SIZES + i, size)
 

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from pinnpoint.arrays import Array
+from pinnpoint.arrays import Array, Indices
 from pinnpoint.codegen.graph import NUMPY, evaluate
 from pinnpoint.engines.odeint.callbacks import compiled
+from pinnpoint.engines.odeint.regrowth import regrowing
 from pinnpoint.engines.odeint.stretches import Row
-from pinnpoint.engines.outcome import LOST, Outcome, UnreachedError
+from pinnpoint.engines.outcome import LOST, RELATIVE, Outcome, UnreachedError
 from pinnpoint.equations.breakpoints import in_time
 from pinnpoint.equations.equation import Equation
 from pinnpoint.equations.noise import Noise
@@ -133,13 +134,17 @@ class _Solver:
     def __init__(self, row: Row, grid: Array, longest: float) -> None:
         self.row, self._grid, self._longest = row, grid, longest
 
-    def run(self, tolerance: float, sizes: Array) -> tuple[Array, Array, Array]:
+    def run(
+        self, tolerance: float, sizes: Array, relative: Indices | None = None
+    ) -> tuple[Array, Array, Array]:
         """The outputs, their peaks and the states'. The absolute tolerance follows each state's own size, so
         that a nanoradian gets the digits of a radian. That is first a guess, and the row is solved again if
-        it was high."""
+        it was high. States that die away and grow back are then held to a `relative` tolerance alone."""
         sizes = np.maximum(sizes, np.abs(self.row.initial))
         for _ in range(_RESIZINGS):
-            self._tolerance, self._sizes = tolerance, sizes
+            self._tolerance, self._sizes = tolerance, sizes.copy()
+            if relative is not None:
+                self._sizes[relative] *= RELATIVE
             states, outputs = self._solve(1, 0.0)
             peaks = np.abs(np.concatenate([states, outputs])).max(axis=1)
             found = peaks[: len(sizes)]
@@ -152,6 +157,9 @@ class _Solver:
             if not (too_high & (found > 0)).any():
                 break
             sizes = np.where(found > 0, found, sizes * (found.max() / sizes.max()))
+        self._lost = regrowing(self.row, self._grid, states, tolerance * self._sizes)
+        if len(self._lost) and relative is None:
+            return self.run(tolerance, sizes, self._lost)
         return outputs, peaks[len(sizes) :], np.where(found > 0, found, sizes)
 
     def error(self, outputs: Array, scales: Array, tolerance: float) -> Array:
@@ -159,7 +167,7 @@ class _Solver:
         looser, margin = ([(_FAR_LOOSER, _LOOSER[0][1])], _FAR_MARGIN) if far else (_LOOSER, _MARGIN)
         spread = np.max([np.abs(self._solve(*how)[1] - outputs).max(axis=1) for how in looser], axis=0)
         error: Array = margin * spread / scales + 10 * self._tolerance + 1e-15 * self.row.steps
-        return np.where(error < LOST, error, np.inf)
+        return np.where((error < LOST) & (not len(self._lost)), error, np.inf)
 
     def _solve(self, looser: float, nudge: float) -> tuple[Array, Array]:
         row, equation = self.row, self.row.equation
