@@ -8,7 +8,7 @@ from benchmarks.report import Target
 UNKNOWN = "Not yet explained."
 _NOISE = 0.05
 _THREE = "The integrator solves each row three times for its estimate, which the peer does not give."
-_TWICE = "We use `odeint` too, and again for the estimate. Most of our time is in LSODA's own steps."
+_TWICE = "We use `odeint` too, and again for the estimate. It can only call a Python function, at every evaluation."
 _SHIPPED = "`(pendulum|oscillators)[a-z-]*`"
 _CAUSES = {
     r"^interfaces: `robertson`": _TWICE,
@@ -36,7 +36,7 @@ _CAUSES = {
     r"^(untrained|derivatives|measures): `(?!pendulum).*heyoka": (
         f"{_THREE} A Taylor method also needs few evaluations of sines and cosines."
     ),
-    r"`(robertson|hires)`: against odeint": _TWICE,
+    r"`(robertson|hires|pollution|wall)`: against odeint": _TWICE,
     r"^(untrained|avx2): .*against odeint": _THREE,
     r"^record: ": "Two scalings are marched for the estimate, and values are written a lane at a time.",
     r"float32": "We serve in float64, which has half as many lanes.",

@@ -21,7 +21,6 @@ import llvmlite.binding as llvm
 import numpy as np
 import platformdirs
 
-from pinnpoint.arrays import Array
 from pinnpoint.codegen.llvm import Printer
 from pinnpoint.codegen.program import Program
 
@@ -43,37 +42,43 @@ class Kernel:
 
     def __init__(self, program: Program, optimised: bool = True) -> None:
         printed = Printer(program)
-        self.constants, self._size = address(np.array(printed.constants)), printed.workspace_size
+        self._constants, self._size = address(np.array(printed.constants)), printed.workspace_size
         self._threads = _PerThread(self._size)
-        self._engine, self.main = link(printed.text, optimised)
+        triple, processor, features = target = _target()
+        key = hashlib.sha256(
+            f"{llvm.llvm_version_info} {target} {optimised} {printed.text}".encode()
+        ).hexdigest()
+        file = _cache_folder() / f"{key}.o"
+        with _LINKING:
+            level = 2 if optimised else 0
+            machine = llvm.Target.from_triple(triple).create_target_machine(
+                processor, features, level, jit=True
+            )
+            code = _read(file) or _write(file, machine.emit_object(_parsed(printed.text)))
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+            self._main = self._engine.get_function_address("main")
         kinds = (_C_TYPES[argument.kind] for argument in program.arguments.values())
-        self._function = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, *kinds)(self.main)
-        self._direct = ctypes.CFUNCTYPE(None)(self.main)
+        self._function = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, *kinds)(self._main)
+        self._direct = ctypes.CFUNCTYPE(None)(self._main)
         self._direct.argtypes = None  # type: ignore[assignment]
 
     def __call__(self, *arguments: Any) -> None:
-        self._function(self._threads.workspace, self.constants, *arguments)
+        self._function(self._threads.workspace, self._constants, *arguments)
 
     def direct(self, *arguments: Any) -> None:
         """A microsecond quicker, as it converts nothing: each number must be an `integer` or a `real`."""
-        self._direct(self._threads.workspace, self.constants, *arguments)
+        self._direct(self._threads.workspace, self._constants, *arguments)
 
-    def workspace(self) -> Array:
-        return _new_workspace(self._size)
-
-
-def link(text: str, optimised: bool = True) -> tuple[Any, int]:
-    """An engine that keeps the machine code mapped, and the address of `main`."""
-    triple, processor, features = target = _target()
-    key = hashlib.sha256(f"{llvm.llvm_version_info} {target} {optimised} {text}".encode()).hexdigest()
-    file, level = _cache_folder() / f"{key}.o", 2 if optimised else 0
-    with _LINKING:
-        machine = llvm.Target.from_triple(triple).create_target_machine(processor, features, level, jit=True)
-        code = _read(file) or _write(file, machine.emit_object(_parsed(text)))
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        return engine, engine.get_function_address("main")
+    def bound(self, *arrays: Any) -> Callable[[], object]:
+        """For one thread, and a program that takes only arrays and is over at once. It keeps the GIL and
+        converts nothing, so a call costs a fifth as much."""
+        addresses = map(ctypes.byref, (_new_workspace(self._size), self._constants, *map(address, arrays)))
+        function = ctypes.PYFUNCTYPE(None)(self._main)
+        function.argtypes = None  # type: ignore[assignment]
+        function.kernel = self  # type: ignore[attr-defined]  # Its machine code is unmapped with it.
+        return functools.partial(function, *addresses)
 
 
 def remembered(name: str, compute: Callable[[], Any]) -> Any:
@@ -84,13 +89,13 @@ def remembered(name: str, compute: Callable[[], Any]) -> Any:
 
 class _PerThread(threading.local):
     def __init__(self, size: int) -> None:
-        self.workspace = address(_new_workspace(size))
+        self.workspace = _new_workspace(size)
 
 
-def _new_workspace(size: int) -> Array:
+def _new_workspace(size: int) -> Any:
     """Aligned to the cache's lines."""
     memory = np.zeros(size + 16)
-    return memory[-memory.ctypes.data % 64 // 8 :]
+    return address(memory[-memory.ctypes.data % 64 // 8 :])
 
 
 @functools.cache

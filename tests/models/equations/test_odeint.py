@@ -1,7 +1,5 @@
 """How `odeint` is driven: its cost in steps, and what it leaves of the process around it."""
 
-import gc
-import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,11 +8,8 @@ import pytest
 from scipy.linalg import expm
 
 from pinnpoint import Coordinate, State, System
-from pinnpoint.codegen.callback import CALLS_BETWEEN_CHECKS
 from pinnpoint.engines import odeint
-from pinnpoint.engines.odeint.callbacks import Callbacks
 from pinnpoint.engines.odeint.stretches import Row
-from pinnpoint.equations.pendulum import PENDULUM
 from pinnpoint.equations.signals import segments
 from pinnpoint.errors import SolveError
 from tests.models.equations.support import level
@@ -65,25 +60,3 @@ def test_failures_on_several_threads_neither_warn_nor_silence_other_warnings():
             list(pool.map(fail, [1, 2, 4, 5]))
         with pytest.raises(odeint.lsoda.ODEintWarning):
             odeint.lsoda.odeint(lambda y, t: y**2, [1.0], [0, 2])
-
-
-def test_a_compiled_callback_passes_errors_on_and_keeps_no_reference():
-    def check(t):
-        raise TimeoutError(t)
-
-    callbacks = Callbacks(PENDULUM.equation, list(PENDULUM.defaults.values()), check)
-    callbacks.enter(2.0, 0.0, 9.0, np.empty(0))
-    slope, y = callbacks.slope, np.array([0.0, 3.0])
-    del callbacks
-    gc.collect()
-    rates = slope(y, 0.5)
-    assert rates[0] == 3
-    for wrong in ((), (y,), (None, 0.5), (y, "0.5"), (np.ones(4)[::2], 0.5)):
-        with pytest.raises((TypeError, IndexError, ValueError)):
-            slope(*wrong)
-    before = sys.getrefcount(y), sys.getrefcount(rates)
-    for _ in range(CALLS_BETWEEN_CHECKS - 2):
-        slope(y, 0.5)
-    assert (sys.getrefcount(y), sys.getrefcount(rates)) == before
-    with pytest.raises(TimeoutError, match=r"2\.5"):
-        slope(y, 0.5)

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.integrate import ODEintWarning, odeint
 
 from pinnpoint.arrays import Array
-from pinnpoint.codegen.callback import CALLS_BETWEEN_CHECKS
-from pinnpoint.engines.odeint.callbacks import Callbacks
+from pinnpoint.engines.odeint.callbacks import CALLS_BETWEEN_CHECKS, Callbacks
 from pinnpoint.engines.outcome import Outcome, UnreachedError
 from pinnpoint.equations.equation import Equation
 from pinnpoint.threads import Stop
