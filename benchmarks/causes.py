@@ -21,7 +21,9 @@ _CAUSES = {
     ),
     r"^stiff: `(drug|projectile|orbit)`: against": "The corners need hundreds of hidden units.",
     r"^interfaces: .*command": "Starting Python and loading our compiler outlasts the work.",
-    r"^interfaces: .*HTTP": "On top of our time in Python come the request and reply, free to the peer.",
+    r"^interfaces: .*HTTP": (
+        "The peer is spared parsing JSON, the ZIP checksum of the reply, and copying it through a socket."
+    ),
     r"normal modes, one": "The network is the same product, with input checks and an estimate besides.",
     r"normal modes": "With so few times, what is left is summing each row's weights, and the estimate.",
     r"Chebyshev": "The network is much the same polynomial, with input checks and an estimate besides.",
@@ -42,7 +44,7 @@ _CAUSES = {
     r"float32": "We serve in float64, which has half as many lanes.",
     r"^earlier: .*a batch of (1|100):": "Each call has a larger fixed cost.",
     r"^earlier: .*over HTTP|^earlier: .*requests a second": (
-        "FastAPI's routing, uvicorn's two writes for each reply, and the larger fixed cost of a call."
+        "A request passes FastAPI's middleware and router, which the earlier commit went round."
     ),
     r"^growth: states": "Probably the stages of 100 states no longer fit the first-level cache.",
     r"three measures": "Finding turns and integrating costs the same in every step, however few the points.",

@@ -34,6 +34,7 @@ def predict(
     """Compute trajectories and measures without a server."""
     # Once loaded, OpenBLAS's threads would spin for a tenth of a second, on the cores that our kernels need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every installed package.
     with _starting():
         from pinnpoint.commands.files import choose_format, read_file, read_signals, written
         from pinnpoint.formats import FORMATS
