@@ -123,6 +123,26 @@ def test_a_plateau_is_reached_at_its_start_and_a_landing_is_no_crossing(spring):
         assert found["held.peak_time"] == pytest.approx(np.arccos(-1 / (3 * x0)), abs=1e-6)
 
 
+@pytest.mark.parametrize("kinds", [["peak"], ["max", "min", "final"]])
+@pytest.mark.parametrize("output", ["x1", "v2", "x", "size", "gate", "held", "ripple"])
+def test_heights_alone_are_those_of_a_search_of_every_turn_in_any_batch(spring, output, kinds):
+    random = np.random.default_rng(3)
+    model, names = spring, ("c", "T", "x0")
+    if output not in SPRING.outputs:
+        model, names = pinnpoint.load("oscillators"), ("m1", "m2")
+    rows = {name: random.uniform(0.6, 1.9, 100) for name in names}
+    heights = [f"{output}.{kind}" for kind in kinds]
+    for span in ({"t_end": 30}, {"t_start": 0.7, "t_end": 9.3}):
+        alone = model.predict(**rows, **span, outputs=heights)
+        timed = model.predict(**rows, **span, outputs=[*heights, f"{output}.peak_time"], partial=True)
+        some = model.predict(**{name: x[::3] for name, x in rows.items()}, **span, outputs=heights)
+        answered = np.isfinite(timed[heights[0]])
+        assert answered.sum() > 50
+        for name in heights:
+            assert alone[name][answered] == pytest.approx(timed[name][answered], abs=1e-7)
+            np.testing.assert_array_equal(some[name], alone[name][::3])
+
+
 def test_maxima_far_closer_together_than_the_steps_are_all_counted(spring):
     assert spring.predict(t_end=2, outputs="ripple.period")["ripple.period"] == pytest.approx(
         np.pi / 50, abs=2e-6

@@ -1,7 +1,7 @@
 """Takes an output's polynomials, piece by piece, and gives its measures without writing a trajectory.
 
-A piece is cut at the roots of its derivative, and the gauges see the points that this leaves. Integrals are
-by Gauss–Legendre quadrature.
+A piece is cut at the roots of its derivative, and the gauges see the points that this leaves. Where only
+the heights of the extremes are wanted, a piece is cut only if it may exceed them.
 """
 
 import functools
@@ -9,22 +9,28 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from pinnpoint.codegen.dual import Dual, Duals, slope_of, value_of
-from pinnpoint.codegen.graph import horner
-from pinnpoint.codegen.program import Program
+from pinnpoint.codegen.graph import horner, largest
+from pinnpoint.codegen.program import Memory, Program
 from pinnpoint.engines.batch import Batch, Block, Numbers
 from pinnpoint.engines.measures import gauges
 from pinnpoint.engines.measures.gauges import RESOLUTION, Point, Reading, Record
 from pinnpoint.engines.measures.plan import Gauge
-from pinnpoint.engines.measures.polynomial import derivative, end_slope, most_roots, root
+from pinnpoint.engines.measures.polynomial import (
+    LAST_NEWTON_STEP,
+    bernstein,
+    derivative,
+    end_slope,
+    means,
+    most_roots,
+    restricted,
+    root,
+)
 from pinnpoint.requests.measures import KINDS, MOST_MEASURES, TIMES
 
 _PARTS = 64
 """Of a piece that may turn more than once. What could hide within one is below `RESOLUTION`."""
-_GAUSS_POINTS = 7
-"""Exact to degree 13. What a square has beyond that is tiny, and comes with a weight of about 1e-8."""
+_ROUNDING, _LAST_STEP_TO_A_HEIGHT = 1e-13, 1e-4
 _SLOPE_ERROR = 6.0
 """A slope's error over the steepest slope is at most this many times the value's over its range."""
 
@@ -61,7 +67,7 @@ class Meter:
         self.span = self._t_last - self.t_start
         self._channel = k.variable(kind="integer", varying=False)
         self._fields = [f"number {i}" for i in range(degree + 6)]
-        self._latest, self._point = Numbers(k, len(self._fields), derivative), k.scratch(4)
+        self._part, self._point = Numbers(k, degree + 2, derivative), k.scratch(4)
         records = functools.partial(Record, k, derivative, channels, lambda: self._channel.value)
         self._seen = records(begun=0.0, final=0.0, sum=0.0, squares=0.0, slope=0.0, end=0.0, waiting=0.0)
         self._waiting = records(**dict.fromkeys(self._fields, 1.0))
@@ -93,6 +99,9 @@ class Meter:
             again.value = 0
             for _ in self._channels():
                 k.call("search the pieces")
+                with k.when(self._heights_only()):
+                    self._highest.record.update(True, best=self._sizes["high"])
+                    self._lowest.record.update(True, best=-self._sizes["low"])
                 with self._if_planned(Gauge.MAXIMA):
                     self._maxima.close(self._t_last, self.span)
                 with k.when(k.equal(number, 0)):
@@ -119,34 +128,21 @@ class Meter:
         k, seen, c = self._k, self._seen, list(map(value_of, coefficients))
         self._channel.value = channel
         present &= (t + h > self.t_start) & (t < self._t_last)
-        start, (slope, monotone), end = c[1], end_slope(k, c), sum(c[:0:-1]) + c[0]
-        self._sizes.update(present, steepest=k.maximum(abs(start) / h, self._sizes["steepest"]))
-        if self._derivative:
-            largest = k.maximum(abs(slope_of(coefficients[0])), self._sizes["sensitivity"])
-            self._sizes.update(present, sensitivity=largest)
-        # Nothing happens in most pieces: the output goes on as it went, and passes no level.
-        corner = True if self._jumps else ~(seen["slope"] * start > 0)
-        outermost = (t <= self.t_start * (1 + 1e-14)) | (t + h >= self._t_last * (1 - 1e-14))
-        matters = k.variable(k.where(outermost, 1.0, 0.0))
-        with self._if_planned(Gauge.TURNS):
-            matters.value = k.where(~monotone | corner, 1.0, matters.value)
-        for gauge, levels in (
-            (Gauge.CROSSING, self._level),
-            (Gauge.SETTLING, self._settling.edges),
-        ):
-            with self._if_planned(gauge):
-                for level in levels():
-                    matters.value = k.where((end - level) * (seen["end"] - level) <= 0, 1.0, matters.value)
-        held = present & (matters.value > 0)
-        seen.update(present, slope=slope, end=end)
-        self._latest.store([*coefficients, t, h, *delays, k.where(corner, 1.0, 0.0)])
+        cut = (t < self.t_start) | (t + h >= self._t_last * (1 - 1e-14))
+        matters, corner = k.variable(k.where(cut, 1.0, 0.0)), k.variable(0.0)
+        with k.when(self._heights_only()), self._if_planned(Gauge.TURNS):
+            matters.value = k.where(self._may_exceed(c, present & ~cut), 1.0, matters.value)
+        with k.when(k.logical_not(self._heights_only())):
+            matters.value = k.where(t <= self.t_start * (1 + 1e-14), 1.0, matters.value)
+            self._watch(coefficients, h, present, matters, corner)
+        held, numbers = present & (matters.value > 0), [*coefficients, t, h, *delays, corner.value]
         with self._if_planned(Gauge.AVERAGES):
-            self._integrate(_Piece(k, self._latest.load(), self.t_start, self._t_last), present)
+            self._integrate(numbers, present, cut)
         # Those that matter wait until a lane has a second, so that one search serves many lanes.
         with k.when(k.any(held & (seen["waiting"] > 0))):
             k.call("search the pieces")
         with k.when(k.any(held)):
-            self._waiting.update(held, **dict(zip(self._fields, self._latest.load(), strict=True)))
+            self._waiting.update(held, **dict(zip(self._fields, numbers, strict=True)))
             seen.update(held, waiting=1.0)
 
     def readings(self) -> Iterator[tuple[Any, Any, Any, Reading]]:
@@ -181,13 +177,49 @@ class Meter:
             worst.value = k.maximum(worst.value, k.where(found >= 0, found, math.inf))
         block.estimate = worst.value
 
+    def _watch(
+        self, coefficients: Sequence[Any], h: Any, present: Any, matters: Memory, corners: Memory
+    ) -> None:
+        """Nothing happens in most pieces: the output goes on as it went, and passes no level."""
+        k, seen, c = self._k, self._seen, list(map(value_of, coefficients))
+        start, (slope, monotone), end = c[1], end_slope(k, c), sum(c[:0:-1]) + c[0]
+        self._sizes.update(present, steepest=k.maximum(abs(start) / h, self._sizes["steepest"]))
+        if self._derivative:
+            most = k.maximum(abs(slope_of(coefficients[0])), self._sizes["sensitivity"])
+            self._sizes.update(present, sensitivity=most)
+        corner = True if self._jumps else ~(seen["slope"] * start > 0)
+        corners.value = k.where(corner, 1.0, 0.0)
+        with self._if_planned(Gauge.TURNS):
+            matters.value = k.where(~monotone | corner, 1.0, matters.value)
+        for gauge, levels in ((Gauge.CROSSING, self._level), (Gauge.SETTLING, self._settling.edges)):
+            with self._if_planned(gauge):
+                for level in levels():
+                    matters.value = k.where((end - level) * (seen["end"] - level) <= 0, 1.0, matters.value)
+        seen.update(present, slope=slope, end=end)
+
+    def _may_exceed(self, c: Sequence[Any], whole: Any) -> Any:
+        """Raises the heights so far to a `whole` piece's ends, and sets its Bernstein bounds against them."""
+        k, sizes, (start, *inner, end) = self._k, self._sizes, bernstein(c)
+        high, low = (
+            k.maximum(k.maximum(start, end), sizes["high"]),
+            k.minimum(k.minimum(start, end), sizes["low"]),
+        )
+        sizes.update(whole, high=high, low=low)
+        peak, signed = k.maximum(high, -low), self._planned(Gauge.SIGNED) > 0
+        # A piece is searched within rounding of them too, so that it is all the same when the others are.
+        top, bottom = (
+            largest(k, inner) + _ROUNDING * peak,
+            functools.reduce(k.minimum, inner) - _ROUNDING * peak,
+        )
+        return (top > k.where(signed, high, peak)) | (bottom < k.where(signed, low, -peak))
+
     def _piece(self) -> "_Piece":
         return _Piece(self._k, list(map(self._waiting.dual, self._fields)), self.t_start, self._t_last)
 
     def _search(self) -> None:
         k, piece, present = self._k, self._piece(), self._seen["waiting"] > 0
         self._seen.update(True, waiting=0.0)
-        starts = present & (piece.corner | (self._seen["begun"] < 1))
+        starts = present & (piece.corner | (self._seen["begun"] < 1) | self._heights_only())
         with k.when(k.any(starts)):
             self._call_visit(starts, piece.a, piece.a, piece.delays[0])
         last = k.variable(piece.a)
@@ -198,7 +230,8 @@ class Meter:
     def _visit_turns(self, h: Any, present: Any, last: Any, b: Any) -> None:
         k, c, a = self._k, self._piece().c, last.value
         slopes = derivative(list(map(value_of, c)))
-        tangled = present & (most_roots(k, slopes) > 1) & (sum(map(abs, slopes)) > 0.01 * self._least_swing())
+        least = k.where(self._heights_only(), RESOLUTION * abs(value_of(c[0])), self._least_swing())
+        tangled = present & (most_roots(k, slopes) > 1) & (sum(map(abs, slopes)) > 0.01 * least)
         length, before = (b - a) * k.where(tangled, 1 / _PARTS, 1.0), k.variable(horner(slopes, a))
         for part in k.range(k.where(k.any(tangled), _PARTS, 1)):
             ends = a + length * k.real(part), a + length * k.real(part + 1)
@@ -208,28 +241,41 @@ class Meter:
             )
             before.value = values[1]
             with k.when(k.any(turns)):
-                u = root(k, slopes, ends, values, turns)
+                # A height's error is the square of its place's.
+                last_step = k.where(self._heights_only(), _LAST_STEP_TO_A_HEIGHT, LAST_NEWTON_STEP)
+                u = root(k, slopes, ends, values, turns, last_step)
                 delay = -h * horner(derivative(list(map(slope_of, c))), u) / horner(derivative(slopes), u)
                 self._call_visit(turns, last.value, u, delay)
                 last.value = k.where(turns, u, last.value)
 
-    def _integrate(self, piece: "_Piece", present: Any) -> None:
+    def _integrate(self, numbers: Sequence[Any], present: Any, cut: Any) -> None:
         """With Leibniz's terms for the ends that move."""
-        k, seen, c, a, b, h, delays = self._k, self._seen, piece.c, piece.a, piece.b, piece.h, piece.delays
-        nodes, weights = (x.tolist() for x in np.polynomial.legendre.leggauss(_GAUSS_POINTS))
-        samples = [
-            (horner(c, a + (b - a) * ((1 + u) / 2)), w / 2) for u, w in zip(nodes, weights, strict=True)
-        ]
-        before, after = (horner(list(map(value_of, c)), u) for u in (a, b))
-        for name, power in (("sum", 1), ("squares", 2)):
-            integral = sum(w * x**power for x, w in samples) * ((b - a) * h)
+        k, seen = self._k, self._seen
+        self._part.store([*numbers[:-5], numbers[-4]])
+        with k.when(k.any(present & cut)):
+            *c, h = self._part.load()
+            piece = _Piece(k, [*c, numbers[-5], h, *numbers[-3:]], self.t_start, self._t_last)
+            self._part.store([*restricted(c, piece.a, piece.b), (piece.b - piece.a) * h])
+        (*c, h), delays = self._part.load(), _Piece(k, numbers, self.t_start, self._t_last).delays
+        before, after = value_of(c[0]), sum(map(value_of, c[::-1]))
+        for name, power, mean in zip(("sum", "squares"), (1, 2), means(c), strict=True):
             moved = Dual(k, 0.0, after**power * delays[1] - before**power * delays[0])
-            seen.update(present, **{name: seen.dual(name) + integral + moved})
+            seen.update(present, **{name: seen.dual(name) + mean * value_of(h) + moved})
 
     def _call_visit(self, present: Any, since: Any, u: Any, delay: Any) -> None:
-        for i, value in enumerate((self._k.where(present, 1.0, 0.0), since, u, delay)):
-            self._point[i] = value
-        self._k.call("visit a point")
+        k, sizes = self._k, self._sizes
+        with k.when(self._heights_only()):
+            x = value_of(horner(self._piece().c, u))
+            self._seen.update(present, begun=1.0, final=x)
+            sizes.update(present, high=k.maximum(x, sizes["high"]), low=k.minimum(x, sizes["low"]))
+        with k.when(k.logical_not(self._heights_only())):
+            for i, value in enumerate((k.where(present, 1.0, 0.0), since, u, delay)):
+                self._point[i] = value
+            k.call("visit a point")
+
+    def _heights_only(self) -> Any:
+        """Whether it is all the same when the extremes are reached. A derivative is that of the first."""
+        return False if self._derivative else self._planned(Gauge.TIMES) < 1
 
     def _visit(self) -> None:
         k, piece, sizes = self._k, self._piece(), self._sizes

@@ -21,8 +21,10 @@ class Gauge(IntEnum):
     CROSSING = 4
     SETTLING = 5
     TURNS = 6
-    LEVEL = 7
-    SHARE = 8
+    TIMES = 7
+    SIGNED = 8
+    LEVEL = 9
+    SHARE = 10
 
 
 _BOTH = (Gauge.HIGHEST, Gauge.LOWEST)
@@ -50,6 +52,8 @@ class Plan:
             for gauge in _NEEDS[measure.kind]:
                 line[gauge] = 1.0
                 line[Gauge.TURNS] += gauge is not Gauge.AVERAGES
+            line[Gauge.TIMES] += measure.is_time
+            line[Gauge.SIGNED] += measure.kind in ("max", "min")
             if measure.argument is not None:
                 line[_ARGUMENT[measure.kind]] = measure.argument
             listed += list(channels).index(key), list(KINDS).index(measure.kind)

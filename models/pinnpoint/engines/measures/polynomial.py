@@ -1,4 +1,4 @@
-"""Roots of a polynomial on [0, 1], with a polynomial of its own in each lane."""
+"""Roots, bounds and integrals of a polynomial on [0, 1], with a polynomial of its own in each lane."""
 
 import itertools
 import math
@@ -8,7 +8,7 @@ from typing import Any
 from pinnpoint.codegen.graph import dot, horner
 from pinnpoint.codegen.program import Program
 
-_LAST_NEWTON_STEP, _MOST_ITERATIONS = 1e-7, 60
+LAST_NEWTON_STEP, _MOST_ITERATIONS = 1e-7, 60
 
 
 def derivative(coefficients: Sequence[Any]) -> list[Any]:
@@ -25,18 +25,50 @@ def end_slope(k: Program, coefficients: Sequence[Any]) -> tuple[Any, Any]:
     )
 
 
-def most_roots(k: Program, coefficients: Sequence[Any]) -> Any:
-    """Descartes' rule: there are no more than the Bernstein coefficients have changes of sign."""
+def restricted(coefficients: Sequence[Any], a: Any, b: Any) -> list[Any]:
+    """The part from a to b, stretched over [0, 1]: Horner's Taylor shift, and then a scaling."""
+    c = list(coefficients)
+    for i in range(len(c) - 1):
+        for j in reversed(range(i, len(c) - 1)):
+            c[j] = c[j] + a * c[j + 1]
+    return [x * (b - a) ** j for j, x in enumerate(c)]
+
+
+def means(coefficients: Sequence[Any]) -> tuple[Any, Any]:
+    """Of the polynomial and of its square: its first coefficient in the orthonormal Legendre basis, and the
+    sum of all their squares."""
+    orders = range(len(coefficients))
+    legendre = [
+        dot(
+            [math.sqrt(2 * n + 1) * math.perm(j, n) / math.perm(j + n + 1, n + 1) for j in orders[n:]],
+            coefficients[n:],
+        )
+        for n in orders
+    ]
+    return legendre[0], dot(legendre, legendre)
+
+
+def bernstein(coefficients: Sequence[Any]) -> list[Any]:
+    """The coefficients in Bernstein's basis. The polynomial stays between the least and the largest."""
     degree = len(coefficients) - 1
-    bernstein = [
+    return [
         dot([math.comb(i, j) / math.comb(degree, j) for j in range(i + 1)], coefficients[: i + 1])
         for i in range(degree + 1)
     ]
-    return sum(k.where(a * b <= 0, 1.0, 0.0) for a, b in itertools.pairwise(bernstein))
+
+
+def most_roots(k: Program, coefficients: Sequence[Any]) -> Any:
+    """Descartes' rule: there are no more than the Bernstein coefficients have changes of sign."""
+    return sum(k.where(a * b <= 0, 1.0, 0.0) for a, b in itertools.pairwise(bernstein(coefficients)))
 
 
 def root(
-    k: Program, coefficients: Sequence[Any], ends: Sequence[Any], values: Sequence[Any], wanted: Any
+    k: Program,
+    coefficients: Sequence[Any],
+    ends: Sequence[Any],
+    values: Sequence[Any],
+    wanted: Any,
+    last_step: Any = LAST_NEWTON_STEP,
 ) -> Any:
     """Between two ends, at which the values differ in sign. Newton's method from the secant's root, with
     bisection wherever it would leave the bracket. A lane stops by itself, whatever the others need."""
@@ -53,7 +85,7 @@ def root(
         inside = (newton >= low.value) & (newton <= high.value)
         new = k.where(inside, newton, (low.value + high.value) * 0.5)
         u.value = k.where(goes, new, here)
-        goes &= abs(new - here) > k.where(inside, _LAST_NEWTON_STEP, 1e-15)
+        goes &= abs(new - here) > k.where(inside, last_step, 1e-15)
         moving.value = k.where(goes, 1.0, 0.0)
         k.do("proceed", k.any(goes))
     return u.value
