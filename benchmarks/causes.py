@@ -47,9 +47,9 @@ _CAUSES = {
         "A request passes FastAPI's middleware and router, which the earlier commit went round."
     ),
     r"^growth: states": "Probably the stages of 100 states no longer fit the first-level cache.",
-    r"three measures": "Finding turns and integrating costs the same in every step, however few the points.",
+    r"three measures": "Bounding and integrating the output costs the same in every step, and in every pass.",
     r"`least_squares`": "We take no guess, so we search the whole range first, and also give uncertainties.",
-    r"`differential_evolution`": "Our search is steered from Python too, and we cross-check its result.",
+    r"`differential_evolution`": "We survey the whole range first, and cross-check the result with `odeint`.",
     r"million periods.*`odeint`": "The loop only meets the tolerance, where the network is far inside it.",
     r"million periods.*kernel": "Drawing the samples and tallying them takes the rest.",
 }

@@ -143,6 +143,14 @@ def test_heights_alone_are_those_of_a_search_of_every_turn_in_any_batch(spring, 
             np.testing.assert_array_equal(some[name], alone[name][::3])
 
 
+def test_an_output_far_quicker_than_the_state_sets_the_steps(spring):
+    rows = {name: np.random.default_rng(3).uniform(0.6, 1.9, 200) for name in ("c", "x0")}
+    found = spring.predict(**rows, t_end=30, outputs=["ripple.final"])
+    errors = np.abs(found["ripple.final"] - (30 + 0.0101 * np.sin(3000))) / 30
+    assert (errors <= found.error_estimate).all()
+    assert len(found.solved_by_integrator) == 200
+
+
 def test_maxima_far_closer_together_than_the_steps_are_all_counted(spring):
     assert spring.predict(t_end=2, outputs="ripple.period")["ripple.period"] == pytest.approx(
         np.pi / 50, abs=2e-6

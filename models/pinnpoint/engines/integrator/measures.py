@@ -1,7 +1,8 @@
 """Runge–Kutta steps that hand their dense output to a meter, and write no trajectory.
 
 A derived output is no polynomial. Its rate is interpolated at Gauss points and integrated, which keeps its
-slope accurate over the very short steps that end at a switch.
+slope accurate over the very short steps that end at a switch. It may vary faster than the state, so how
+far that polynomial misses the output also sets the steps, and counts towards the estimate.
 """
 
 import math
@@ -23,6 +24,8 @@ from pinnpoint.engines.measures.polynomial import derivative
 from pinnpoint.requests.measures import MOST_MEASURES
 
 _TERMS = DEGREE + 1
+_MISS, _SHORTEST = 10.0, 1e-9
+"""A derived output may be off by this many tolerances, or by any amount over this share of the span."""
 _NODES = gauss_points(DEGREE)
 _INTEGRAL = (np.linalg.inv(np.vander(_NODES, increasing=True)) / np.arange(1, _TERMS)[:, None]).tolist()
 _WHOLE: Array = np.arange(-3, DEGREE - 3, dtype=np.float64)
@@ -47,7 +50,7 @@ class Measures(RungeKutta):
         self._halves = 1 + self._derivative
         self._states = k.scratch(_TERMS * self._size)
         self._outputs = k.scratch(_TERMS * len(self._equation.outputs) * self._halves)
-        self._earlier_delay, self._margin = k.variable(), k.variable()
+        self._earlier_delay, self._margin, self._misfit = (k.variable() for _ in range(3))
 
     def _solve(self, block: Block, tolerance: Any) -> None:
         for _ in self._meter.rounds():
@@ -98,10 +101,13 @@ class Measures(RungeKutta):
         for i in self._among([i for i, y in enumerate(self._equation.state) if y in used]):
             for j, power in enumerate(self._powers(i, h)):
                 self._states[i * _TERMS + j] = power
-        for node in k.range(DEGREE):
-            u = k.lookup(Table(_NODES), k.real(node))
+
+        def at(u: Any) -> tuple[list[list[Any]], dict[Any, Any]]:
             powers = [self._load(self._states, _TERMS, i * _TERMS) for i in range(self._size)]
-            values = self._values(t + u * h, [horner(c, u) for c in powers])
+            return powers, self._values(t + u * h, [horner(c, u) for c in powers])
+
+        for node in k.range(DEGREE):
+            powers, values = at(u := k.lookup(Table(_NODES), k.real(node)))
             slopes = [horner(derivative(c), u) / h for c in powers]
             for half, rate in enumerate(self._switches.along(expressions, values, slopes)):
                 rates[half * DEGREE + node] = rate * h
@@ -111,14 +117,37 @@ class Measures(RungeKutta):
                 half,
                 [start, *(dot(row, self._load(rates, DEGREE, half * DEGREE)) for row in _INTEGRAL)],
             )
+        miss, size = k.variable(0.0), k.variable(self._peaks[self._size + output])
+        kept = self._load(self._outputs, _TERMS, ((output + 1) * self._halves - 1) * _TERMS)
+        for half in k.range(3, 1):  # The error is largest in the middle, unless the nodes see an alias.
+            (true,) = self._switches.held(expressions[-1:], at(u := 0.5 * k.real(half))[1])
+            miss.value = k.maximum(self._distance(horner(kept, u), true), miss.value)
+            size.value = k.maximum(abs(true), size.value)
+        rounding = 1e-14 * (self._terms[self._size + output] + abs(kept[1]) * t / h) + 1e-12 * size.value
+        self._control(
+            output, miss.value, _MISS * self._tolerance.value * size.value + rounding + 1e-300, t, h
+        )
+
+    def _control(self, output: int, miss: Any, allowed: Any, t: Any, h: Any) -> None:
+        """Rejects a step in which a derived output's polynomial is too far off. What stands is counted."""
+        k = self._k
+        counts = (self._accepted.value > 0) & (t + h > self._meter.t_start)
+        near = counts & (miss > allowed / 256) & (h > _SHORTEST * self._span)
+        factor = k.maximum(0.8 * k.sqrt(k.sqrt(k.sqrt(allowed / miss))), 0.2)
+        self._h.value = k.where(near, k.minimum(factor * h, self._h.value), self._h.value)
+        self._accepted.value = k.where(near & (miss > allowed), 0.0, self._accepted.value)
+        miss = k.where(counts & (self._accepted.value > 0), miss, 0.0)
+        self._differences[output] = k.maximum(miss, self._differences[output])
 
     def _keep_first(self, block: Block) -> None:
         super()._keep_first(block)
-        k, self._margin.value = self._k, math.inf
+        k, self._margin.value, self._misfit.value = self._k, math.inf, 0.0
         for index, output, _, reading in self._meter.readings():
             self._batch.values.scatter(self._batch.place(index, block.columns), reading.value, block.live)
             scale = self._meter.peak() if self._derivative else self._scales[self._size + output]
             self._margin.value = k.minimum(reading.margin / scale, self._margin.value)
+            misfit = self._differences[output] / self._scales[self._size + output]
+            self._misfit.value = k.maximum(misfit, self._misfit.value)
 
     def _output_differences(self, block: Block) -> Iterator[Any]:
         k, meter = self._k, self._meter
@@ -133,5 +162,5 @@ class Measures(RungeKutta):
 
     def _estimate(self, block: Block, found: Any) -> Any:
         """One number may agree between passes by chance, so the dense output's own error is the least."""
-        found = found + LOOSER * block.read(self._lines + TOLERANCE)
+        found = found + 2 * self._misfit.value + LOOSER * block.read(self._lines + TOLERANCE)
         return self._k.where(self._margin.value > found, found, math.inf)
