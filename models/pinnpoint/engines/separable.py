@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pinnpoint.arrays import Array
-from pinnpoint.codegen.compiler import WIDTH, Kernel, address, integer, real
+from pinnpoint.codegen.compiler import WIDTH, Kernel, address, integer, lanes, real
 from pinnpoint.codegen.dual import Duals, slope_of
 from pinnpoint.codegen.graph import dot, largest
 from pinnpoint.codegen.program import Memory, Program
@@ -153,19 +153,24 @@ class Separable:
         begin: Any,
         points: Any,
     ) -> None:
-        k, size = batch.program, self._features
+        # A tile's sums stay in registers, so it has half the rows where each of them takes two.
+        k, size, rows = batch.program, self._features, lanes()
         for place, _ in batch.outputs():
-            for tile in k.range(tiles):
-                source = (place * tiles + tile) * (size * WIDTH)
-                products = _product(features.peek, functools.partial(_vector, shapes, source), size)
-                target = batch.offset(place, block.first) + begin + _tile_start(k, tile, points)
-                # A small product mostly waits for memory, as the processor does not foresee writes that hop
-                # between rows. So it is told of the next block's.
-                for row in range(WIDTH, 2 * WIDTH) if size <= _FEW_TERMS else ():
-                    batch.values.prefetch(target + row * batch.points)
-                for condition, mask in ((points >= WIDTH, True), (points < WIDTH, k.lanes < points)):
-                    with k.when(condition):
-                        _store_rows(k, batch.values, target, batch.points, block.used, products, mask)
+            for first in k.range(block.used, step=rows):
+                left = functools.partial(_feature, features, first)
+                for tile in k.range(tiles):
+                    source = (place * tiles + tile) * (size * WIDTH)
+                    products = _product(left, functools.partial(_vector, shapes, source), size, rows)
+                    target = batch.offset(place, block.first + first) + begin + _tile_start(k, tile, points)
+                    # A small product mostly waits for memory, as the processor does not foresee writes that
+                    # hop between rows. So it is told of the next block's.
+                    for row in range(WIDTH, WIDTH + rows) if size <= _FEW_TERMS else ():
+                        batch.values.prefetch(target + row * batch.points)
+                    for condition, mask in ((points >= WIDTH, True), (points < WIDTH, k.lanes < points)):
+                        with k.when(condition):
+                            _store_rows(
+                                k, batch.values, target, batch.points, block.used - first, products, mask
+                            )
 
 
 def estimate(
@@ -206,13 +211,19 @@ def _entry(memory: Memory, start: Any, i: int, lane: int) -> Any:
     return memory[start + (i * WIDTH + lane)]
 
 
+def _feature(features: Memory, first: Any, i: int, row: int) -> Any:
+    return features.peek(i, first + row)
+
+
 def _vector(memory: Memory, start: Any, i: int) -> Any:
     return memory.load_lanes(start + i * WIDTH)
 
 
-def _product(left: Callable[[int, int], Any], right: Callable[[int], Any], size: int) -> list[Any]:
+def _product(
+    left: Callable[[int, int], Any], right: Callable[[int], Any], size: int, rows: int = WIDTH
+) -> list[Any]:
     """A tile of a matrix product: for each of its rows, Σᵢ left(i, row) · right(i)."""
-    totals: list[Any] = [0.0] * WIDTH
+    totals: list[Any] = [0.0] * rows
     # The first terms are the largest, and adding those last loses the fewest digits.
     for i in reversed(range(size)):
         vector = right(i)
@@ -224,5 +235,5 @@ def _store_rows(
     k: Program, memory: Memory, start: Any, stride: Any, count: Any, rows: list[Any], mask: Any = True
 ) -> None:
     """Rows past `count` land on the last, which is written after them."""
-    for row in reversed(range(WIDTH)):
+    for row in reversed(range(len(rows))):
         memory.store_lanes(start + (k.minimum(count - 1, row) * stride if row else 0), rows[row], mask)

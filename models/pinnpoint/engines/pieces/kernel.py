@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pinnpoint.codegen.compiler import lanes
 from pinnpoint.codegen.dual import Duals, slope_of, value_of
 from pinnpoint.codegen.graph import dot, largest
 from pinnpoint.codegen.program import Memory, Program
@@ -45,19 +46,22 @@ class Products:
         factor is a memory and a place in it."""
         k, totals, rows = self._k, self._totals, len(start)
 
-        def eight(first: Any, sums: Sequence[Any]) -> list[Any]:
+        def eight(first: Any, sums: dict[int, Any]) -> dict[int, Any]:
             a, b = left[1] + first * rows, right[1] + first * k.width
             for j in range(k.width):
                 vector = right[0].load_lanes(b + j * k.width)
-                sums = [total + left[0][a + (j * rows + row)] * vector for row, total in enumerate(sums)]
-            return list(sums)
+                sums = {row: total + left[0][a + (j * rows + row)] * vector for row, total in sums.items()}
+            return sums
 
-        for row, total in enumerate(eight(0, start)):
-            totals[row] = total
-        for first in k.range(size, k.width, k.width):
-            # Sums that start afresh do not wait for the last eight's.
-            for row, total in enumerate(eight(first, [0.0] * rows)):
-                totals[row] = totals[row] + total
+        # The sums stay in registers, so half as many are taken at once where each needs two.
+        together = lanes() if k.width > lanes() else rows
+        for some in (range(rows)[i : i + together] for i in range(0, rows, together)):
+            for row, total in eight(0, {row: start[row] for row in some}).items():
+                totals[row] = total
+            for first in k.range(size, k.width, k.width):
+                # Sums that start afresh do not wait for the last eight's.
+                for row, total in eight(first, dict.fromkeys(some, 0.0)).items():
+                    totals[row] = totals[row] + total
         return [totals[row] for row in range(rows)]
 
 
