@@ -1,7 +1,8 @@
 """A window network's weights, stepping and estimate, written out as a program."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,12 @@ from pinnpoint.engines.windows.stepping import Piece, Stepping, Window, flush
 from pinnpoint.equations.system import System
 
 _MOST_WINDOWS = 1e12
+_TOGETHER = 4
+"""Coefficients that are summed side by side, so that none waits for itself and all stay in registers."""
 _TIMES_FOR_A_SWEEP = 2.5
 """With fewer than this to a window, it is quicker to take one time of every row."""
-Sums = dict[tuple[int, ...], dict[tuple[int, int], Any]]
-"""A weight for each state unit, by coordinate and coefficient."""
+Term = tuple[tuple[tuple[int, ...], int], Any]
+"""A state unit and a place among the coefficients, with their weight."""
 
 
 class WindowProgram:
@@ -63,7 +66,8 @@ class WindowProgram:
             self._numbers(self._size),
             self._numbers(self._size),
         )
-        self._coefficients, self._counted = self._numbers(self._shape[0] * self._shape[1]), k.variable()
+        self._terms = self._shape[0] * self._shape[1]
+        self._coefficients, self._counted = self._numbers(self._terms), k.variable()
         scales = len(system.layout.by_group(k, [0.0] * self._size))
         self._errors = [Numbers(k, size) for size in (self._size, scales, scales, self._shape[0])]
         for block in self._batch.blocks():
@@ -71,7 +75,7 @@ class WindowProgram:
             self._pace, self._initial = self._stepping.start(self._parameters)
             self._paces = k.variable(value_of(self._pace))
             values = self._stepping.row_inputs(0.0, self._initial, self._parameters)
-            self._sums = self._sum_row_units(tensors, self._library, values)
+            self._sums = dict(self._sum_row_units(tensors, self._library, values))
             self._sweeps = Sweeps(self._batch, block)
             self._sweeps.rewind()
             self._block, self._points = block, k.variable(0, "integer")
@@ -113,44 +117,62 @@ class WindowProgram:
     def _define_estimate(self, name: str, careful: bool) -> None:
         assert self._estimator
         with self._k.routine(name):
-            count, size = self._shape
-            coefficients = [self._coefficients.load(i * size, size) for i in range(count)]
-            window = Window(self._index.value, self._pace, self._state.load(), coefficients)
+            window = self._window(
+                self._index.value, self._pace, self._state.load(), self._coefficients.load()
+            )
             errors = self._estimator.propagate(
                 self._load_errors(), window, self._parameters, self._counted.value, careful
             )
             self._store_errors(errors)
 
-    def _sum_row_units(self, tensors: Tensors, library: Any, values: list[Any]) -> Sums:
+    def _sum_row_units(self, tensors: Tensors, library: Any, values: list[Any]) -> Iterator[Term]:
         """Each state unit's weights for this row, so that a window pays only for the state units."""
         inputs, split = self._architecture.row_inputs, len(self._architecture.state_inputs)
         units, weights = tensors["units"].tolist(), tensors["weights"]
         row_units = unit_values(library, inputs, values, [unit[split:] for unit in units])
-        sums: Sums = defaultdict(dict)
-        # The high orders are the small terms, and adding those first loses the fewest digits. A few sums grow
-        # side by side, so that none waits for itself and all stay in registers.
-        terms = [(units[i][:split], c, k // 7, units[i], k, i) for i, c, k in np.argwhere(weights).tolist()]
-        for state_unit, c, _, _, k, i in sorted(terms, reverse=True):
-            found = sums[tuple(state_unit)]
-            found[c, k] = found.get((c, k), 0.0) + row_units[i] * weights.item(i, c, k)
-        return {unit: {at: library.rounded(x) for at, x in terms.items()} for unit, terms in sums.items()}
+        # The high orders are the small terms, and adding those first loses the fewest digits.
+        terms = [
+            ((c, k // _TOGETHER, units[i][:split]), units[i], k, i)
+            for i, c, k in np.argwhere(weights).tolist()
+        ]
+        for (c, _, state_unit), some in itertools.groupby(sorted(terms, reverse=True), lambda term: term[0]):
+            sums: dict[int, Any] = {}
+            for *_, k, i in some:
+                sums[k] = sums.get(k, 0.0) + row_units[i] * weights.item(i, c, k)
+            yield from (
+                ((tuple(state_unit), c * self._shape[1] + k), library.rounded(x)) for k, x in sums.items()
+            )
 
-    def _layer(self, library: Any, values: list[Any], sums: Sums) -> list[list[Any]]:
-        """Each coordinate's coefficients. The inputs are summed out one at a time from the last, since short
-        sums do not wait for each other as one long one does."""
-        for item, value in reversed(list(zip(self._architecture.state_inputs, values, strict=True))):
-            basis = item.basis(library, value, max((unit[-1] for unit in sums), default=0))
-            fewer: Sums = defaultdict(dict)
-            for unit, terms in sums.items():
-                for at, weight in terms.items():
-                    fewer[unit[:-1]][at] = fewer[unit[:-1]].get(at, 0.0) + weight * basis[unit[-1]]
-            sums = fewer
-        count, size = self._shape
-        return [[library.rounded(sums[()].get((i, k), 0.0)) for k in range(size)] for i in range(count)]
+    def _layer(self, values: list[Any], terms: Iterable[Term], slopes: bool = False) -> list[list[Any]]:
+        """The coefficients, and with `slopes` then their derivatives by each input. The inputs are summed out
+        one at a time from the last, since short sums do not wait for each other as one long one does."""
+
+        def summed(terms: Iterable[Term], i: int) -> Iterator[Term]:
+            item, last = self._architecture.state_inputs[i], max((u[i] for u, _ in self._sums), default=0)
+            basis = item.basis(self._library, values[i], last)
+            changes = item.basis(Duals(self._k), Dual(self._k, values[i], 1.0), last) if slopes else []
+            for unit, some in itertools.groupby(terms, lambda term: term[0][0][:i]):
+                sums: dict[int, Any] = {}
+                for (whole, at), weight in some:
+                    sums[at] = sums.get(at, 0.0) + weight * basis[whole[i]]
+                    if slopes and at < self._terms:
+                        other = at + (1 + i) * self._terms
+                        sums[other] = sums.get(other, 0.0) + weight * slope_of(changes[whole[i]])
+                yield from (((unit, at), x) for at, x in sums.items())
+
+        found = dict(functools.reduce(summed, reversed(range(len(values))), terms))
+        return [
+            [self._library.rounded(found.get(((), i * self._terms + at), 0.0)) for at in range(self._terms)]
+            for i in range(1 + slopes * len(values))
+        ]
+
+    def _window(self, index: Any, pace: Any, state: list[Any], coefficients: list[Any]) -> Window:
+        size = self._shape[1]
+        return Window(index, pace, state, [coefficients[i : i + size] for i in range(0, self._terms, size)])
 
     def _run_network(self, index: Any, state: list[Any]) -> Window:
         values = self._stepping.state_inputs(index / self._pace, state, self._parameters)
-        return Window(index, self._pace, state, self._layer(self._library, values, self._sums))
+        return self._window(index, self._pace, state, self._layer(values, self._sums.items())[0])
 
     def _begin(self, state: Sequence[Any], index: float = -1.0) -> None:
         self._index.value = index

@@ -13,7 +13,7 @@ from pinnpoint.codegen.graph import dot
 from pinnpoint.codegen.program import Program
 from pinnpoint.engines.batch import Block, Numbers
 from pinnpoint.engines.windows.architecture import WindowArchitecture
-from pinnpoint.engines.windows.kernel import Sums, WindowProgram
+from pinnpoint.engines.windows.kernel import WindowProgram
 from pinnpoint.engines.windows.stepping import Stepping, Window, flush
 from pinnpoint.equations.system import System
 
@@ -31,32 +31,28 @@ class SensitivityProgram(WindowProgram):
 
     def _march(self, block: Block) -> None:
         k, size, most = self._k, self._size, len(self._parameters)
-        self._by, self._terms = k.array("parameters", "integer"), self._shape[0] * self._shape[1]
+        self._by = k.array("parameters", "integer")
         self._state, self._coefficients = Numbers(k, most * size), Numbers(k, most * self._terms)
         self._slopes, inputs = Numbers(k, most * size), len(self._architecture.row_inputs)
         self._row_slopes, self._moves = Numbers(k, most * inputs), k.scratch(inputs, "integer", varying=False)
         for j in range(inputs):
-            self._moves[j] = 0
+            self._moves[j] = -1
         for d, parameters in self._directions():
             _, initial = self._varied.start(parameters)
             self._slopes.store(list(map(slope_of, initial)), d * size)
             for j, value in enumerate(self._varied.row_inputs(0.0, initial, parameters)):
-                self._row_slopes.store([slope := k.variable(slope_of(value)).value], d * inputs + j)
-                self._moves[j] = self._moves[j] + k.count(~k.equal(slope, 0.0))
-        self._weights = sum(map(len, self._sums.values()))
-        self._sum_slopes, self._by_row_input = (
-            Numbers(k, inputs * self._weights),
-            Numbers(k, inputs * self._terms),
-        )
+                slope = k.variable(slope_of(value)).value
+                self._row_slopes.store([slope], d * inputs + j)
+                self._moves[j] = k.where(k.any(~k.equal(slope, 0.0)), j, self._moves[j])
+        self._sum_slopes = k.scratch(inputs * len(self._sums))
+        self._by_row_input = Numbers(k, inputs * self._terms)
         values = self._stepping.row_inputs(0.0, self._initial, self._parameters)
         for j in k.range(inputs):
             self._by_row_input.store([0.0] * self._terms, j * self._terms)
-            with k.when(self._moves[j] > 0):
-                moved = [Dual(k, x, k.where(k.equal(j, i), 1.0, 0.0)) for i, x in enumerate(values)]
-                sums = self._sum_row_units(self._tensors, self._duals, moved).values()
-                self._sum_slopes.store(
-                    [slope_of(x) for terms in sums for x in terms.values()], j * self._weights
-                )
+        for j in self._moving_inputs():
+            moved = [Dual(k, x, k.where(k.equal(j, i), 1.0, 0.0)) for i, x in enumerate(values)]
+            for i, (_, weight) in enumerate(self._sum_row_units(self._tensors, self._duals, moved)):
+                self._sum_slopes[j * len(self._sums) + i] = slope_of(weight)
         self._begin(self._initial)
         for _ in k.range(self._windows_to(self._t_last, -1.0)):
             self._step()
@@ -68,21 +64,24 @@ class SensitivityProgram(WindowProgram):
             by = self._by[d + 1]
             yield d, [Dual(k, x, k.where(k.equal(by, i), 1.0, 0.0)) for i, x in enumerate(self._parameters)]
 
+    def _moving_inputs(self) -> Iterator[Any]:
+        """A loop over the row's inputs that any of the parameters moves. `_moves` is −1 for the others."""
+        k = self._k
+        for j in k.range(len(self._architecture.row_inputs)):
+            with k.when(self._moves[j] >= 0):
+                yield self._moves[j]  # Read here, so that addresses are computed where they are used.
+
     def _step(self) -> None:
         k, size, terms, inputs = self._k, self._size, self._terms, len(self._architecture.row_inputs)
         self._index.value = index = self._index.value + 1
         state = self._next.load()
         values = self._stepping.state_inputs(index / self._pace, state, self._parameters)
-        window, jacobian = self._run_network(index, state), []
-        for i in range(len(values)):
-            moved = [Dual(k, x, 1.0) if j == i else x for j, x in enumerate(values)]
-            jacobian.append([slope_of(c) for row in self._layer(self._duals, moved, self._sums) for c in row])
+        coefficients, *jacobian = self._layer(values, self._sums.items(), slopes=True)
+        window = self._window(index, self._pace, state, coefficients)
         self._next.store([flush(k, value) for value in window.state(1.0)])
-        for j in k.range(inputs):
-            with k.when(self._moves[j] > 0):
-                slopes = iter(self._sum_slopes.load(j * self._weights, self._weights))
-                sums: Sums = {unit: {at: next(slopes) for at in found} for unit, found in self._sums.items()}
-                self._by_row_input.store([c for row in self._layer(k, values, sums) for c in row], j * terms)
+        for j in self._moving_inputs():
+            sums = ((key, self._sum_slopes[j * len(self._sums) + i]) for i, key in enumerate(self._sums))
+            self._by_row_input.store(self._layer(values, sums)[0], j * terms)
         jacobian += [self._by_row_input.load(j * terms, terms) for j in range(inputs)]
         for d, parameters in self._directions():
             pace, start = self._varied.start(parameters)[0], self._slopes.load(d * size, size)
@@ -90,8 +89,8 @@ class SensitivityProgram(WindowProgram):
             changes = list(map(slope_of, self._varied.state_inputs(index / pace, start, parameters)))
             changes += [self._row_slopes.load(d * inputs + j, 1)[0] for j in range(inputs)]
             slopes = (k.rounded(dot(column, changes)) for column in zip(*jacobian, strict=True))
-            varied = Window(
-                index, pace, start, [[Dual(k, c, next(slopes)) for c in p.c] for p in window.pieces]
+            varied = self._window(
+                index, pace, start, [Dual(k, *x) for x in zip(coefficients, slopes, strict=True)]
             )
             self._slopes.store([flush(k, slope_of(value)) for value in varied.state(1.0)], d * size)
             self._store_sensitivity(d, varied)
