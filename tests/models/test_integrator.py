@@ -90,7 +90,7 @@ def test_a_row_at_the_edge_of_stiffness_is_answered_by_one_solver_or_the_other()
 
 def test_many_rows_over_an_endless_span_are_refused_after_the_first_few():
     with pytest.raises(pinnpoint.RequestError, match="earlier times") as refusal:
-        example("van-der-pol").predict([1e9], mu=np.linspace(1, 2, 1000))
+        example("van-der-pol").predict([1e9], mu=np.linspace(0.5, 1, 1000))
     assert int(re.search(r"for (\d+) rows", str(refusal.value))[1]) < 100
 
 

@@ -152,6 +152,13 @@ def test_population_grows_back_after_a_second_state_has_stopped_keeping_the_step
         assert (abs(result["x"].ravel() - colony(doses, t)) <= result.error_estimate).all()
 
 
+def test_derivative_of_a_population_that_grows_back():
+    doses, t = np.array([6.0, 8.0]), np.linspace(15, 150, 28)
+    found = model_of(COLONY).predict(t + 1, dose=doses, gradient="dose").gradient["x"]["dose"]
+    true = np.array([(colony(doses + 1e-5, at) - colony(doses - 1e-5, at)) / 2e-5 for at in t + 1]).T
+    assert abs(found - true).max() < 1e-5 * abs(true).max()
+
+
 def test_population_that_falls_past_the_range_of_floats_is_refused():
     assert colony(85.0, 1000) > 0.99
     with pytest.raises(RequestError):

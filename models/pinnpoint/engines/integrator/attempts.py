@@ -123,6 +123,7 @@ class Job:
         choose: Any = _usual_tolerance if isinstance(amplification, float) else first_tolerance
         tolerances[:] = choose(np, allowed, amplification)
         asked, estimate = rows, self.estimate[self.start : self.start + len(tolerances)]
+        guessed = table[self.lines + SIZES :].copy()
         for attempt in range(ATTEMPTS):
             used = table[self.lines + SIZES :].copy() if attempt else None
             steps += self.run(method, more, rows, passes)
@@ -142,11 +143,13 @@ class Job:
                 break
             tolerances[rows] = next_tolerance(np, tolerances[rows], allowed, found)
         return (
-            steps if highest(estimate) <= allowed else steps + self._relatively(method, more, asked, allowed)
+            steps
+            if highest(estimate) <= allowed
+            else steps + self._relatively(method, more, asked, allowed, guessed)
         )
 
     def _relatively(
-        self, method: type[Passes], more: tuple[Any, ...], rows: Indices | None, allowed: float
+        self, method: type[Passes], more: tuple[Any, ...], rows: Indices | None, allowed: float, sizes: Array
     ) -> float:
         """The last attempt, for a state that falls far below its peak and grows back, as a population can.
         Its error is held to its own size throughout. A row that fails again keeps its first verdict."""
@@ -157,7 +160,7 @@ class Job:
             return 0.0
         before, found = table[:, rows], self.estimate[self.start + rows]
         table[lines + TOLERANCE, rows] = max(allowed / MAGNIFIED / 10, TIGHTEST)
-        table[lines + ABSOLUTE, rows] = RELATIVE
+        table[lines + ABSOLUTE, rows], table[lines + SIZES :, rows] = RELATIVE, sizes[:, rows]
         steps = self.run(method, more, rows, 3)
         tighter = next_tolerance(
             np, table[lines + TOLERANCE, rows], allowed, self.estimate[self.start + rows]

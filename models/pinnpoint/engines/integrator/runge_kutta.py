@@ -177,11 +177,12 @@ class RungeKutta(Passes):
         k = self._k
         progress = self._largest(lambda i: k.maximum(self._peaks[i], abs(self._new[i])) * self._per_size[i])
         absolute = self._absolute.value
-        floor, memory = k.minimum(progress + 1e-6, 1.0) * (1e-3 * absolute), 0.2 * absolute
+        floor, memory = k.minimum(progress + 1e-6, 1.0) * 1e-3, 0.2 * absolute
 
         def weight(i: Any) -> Any:
             size = 0.8 * k.maximum(abs(self._y[i]), abs(self._new[i])) + memory * self._peaks[i]
-            return 1 / (size + floor * self._sizes[i] + 1e-6 * self._noisy[i] + 1e-300)
+            own = k.where(abs(self._y[i]) < self._peaks[i], floor * absolute, floor)
+            return 1 / (size + own * self._sizes[i] + 1e-6 * self._noisy[i] + 1e-300)
 
         return weight
 
@@ -300,14 +301,17 @@ class RungeKutta(Passes):
         third = k.where(self._pass.value > 1, 1.0, 0.0)
         share = self._tolerance.value * self._absolute.value * (1 + third * (1 / LOOSER - 1))
 
+        def is_lost(i: Any) -> Any:
+            """It is not just passing through 0."""
+            slow = abs(self._stages[i]) * (100 * self._span) < self._peaks[i]
+            return (abs(self._y[i]) < share * self._peaks[i]) & slow
+
         def kept(i: Any) -> Any:
-            y, least = self._y[i], share * self._peaks[i]
-            held = k.where(y < 0, -least, k.where(y > 0, least, 0.0))
-            return k.where(abs(y) < least, third * held, y)
+            y, least = self._y[i], third * share * self._peaks[i]
+            return k.where(is_lost(i), k.where(y < 0, -least, k.where(y > 0, least, 0.0)), y)
 
         for i in self._each(size):
-            y = abs(self._y[i])
-            lost.value = lost.value + k.where(y < share * self._peaks[i], y, 0.0)
+            lost.value = lost.value + k.where(is_lost(i), abs(self._y[i]), 0.0)
         with k.when(k.any(lost.value > 0)):
             self._rates(1, t, kept, inline=False)
             for i in self._each(size):  # The equation may have no value at 0, as x log x has none.
