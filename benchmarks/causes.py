@@ -15,10 +15,6 @@ _CAUSES = {
     r"^stiff: `(wall|pollution)`: against": (
         "A reply of 2,000 to 3,000 numbers a row is slow to write beside what diffsol needs to solve one."
     ),
-    r"^stiff: `pollution`: worst error": (
-        "That is one time of one row, where diffsol's truth is itself off: the network is within 9e-8 of "
-        "LSODA at 1e-13 there. The next worst row is 2.4e-7."
-    ),
     r"^stiff: `(drug|projectile|orbit)`: against": "The corners need hundreds of hidden units.",
     r"^interfaces: .*command": "Starting Python and loading our compiler outlasts the work.",
     r"^interfaces: .*HTTP": (

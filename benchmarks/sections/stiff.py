@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import pinnpoint
-from benchmarks import cache, machine, report, scratch
+from benchmarks import cache, machine, report, scratch, truth
 from benchmarks.measure import Truth, peak_times
 from benchmarks.peers import Setting
 from benchmarks.peers.stiff import CVODES, DIFFSOL, LSODA, SPARSE_DIFFSOL, diffsol
@@ -21,6 +21,8 @@ from pinnpoint.arrays import Array
 
 _SMOOTH, _SIX = ("orbit", "projectile", "drug"), "pollution-six"
 _ROWS, _FRESH_ROWS, _MATCHED, _TIGHT = 10_000, 5000, 64, 1e-11
+_JUDGED_AGAIN = (12, 100)
+"""The fewest rows and the most. Any others keep their first verdict."""
 _PEERS = (DIFFSOL, SPARSE_DIFFSOL, CVODES, LSODA)
 
 
@@ -104,13 +106,22 @@ def _tight(model: Model, problem: Problem) -> Truth:
 
 def _accuracy(model: Model, problem: Problem, tolerance: float) -> tuple[float, float, float]:
     """The worst error, and the shares of rows within their estimate and handed over."""
-    truth = _tight(model, problem)
     answer = model.predict(**problem.fields(), tolerance=tolerance)
-    errors, handed = (
-        truth.error([*answer.trajectories.values()]),
-        answer.solved_by_integrator + answer.solved_by_odeint,
-    )
-    return float(errors.max()), float(np.mean(errors <= answer.error_estimate)), len(handed) / problem.rows
+    values, estimate = np.array([*answer.trajectories.values()]), np.asarray(answer.error_estimate)
+    errors = judged(problem, values, estimate, _tight(model, problem))
+    handed = answer.solved_by_integrator + answer.solved_by_odeint
+    return float(errors.max()), float(np.mean(errors <= estimate)), len(handed) / problem.rows
+
+
+def judged(problem: Problem, values: Array, estimate: Array, first: Truth) -> Array:
+    """Each row's error. The usual truth, which is tighter and slower, solves again the rows that are furthest
+    from the `first`, outright and over their estimate. Its verdict stands, for us or against."""
+    errors = first.error(values)
+    count = np.clip(np.sum(errors > estimate), *_JUDGED_AGAIN)
+    rows = np.unique([np.argsort(x)[-count:] for x in (errors, errors / estimate)])
+    again = replace(problem, columns={name: column[rows] for name, column in problem.columns.items()})
+    errors[rows] = truth.remembered(again).error(values[:, rows])
+    return errors
 
 
 def _derivatives(model: Model, problem: Problem, session: Session) -> list[Target]:

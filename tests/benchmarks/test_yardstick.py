@@ -22,6 +22,7 @@ from benchmarks.problem import Problem
 from benchmarks.race import Race, matched_integrator
 from benchmarks.sections import Session
 from benchmarks.sections.record import under_record
+from benchmarks.sections.stiff import judged
 from pinnpoint import Coordinate, Parameter, System
 from pinnpoint.equations.loading import BUILT_IN
 from pinnpoint.equations.parts import Formula
@@ -147,6 +148,16 @@ def test_events_give_the_peak_rms_and_final_value_of_a_sinusoid():
     np.testing.assert_allclose(true_measures(problem), exact, rtol=1e-14)
     for peer in (HEYOKA_EVENTS, SCIPY_EVENTS):
         np.testing.assert_allclose(peer.prepare(problem, Setting(peer.levels[-1]))(), exact, rtol=1e-11)
+
+
+def test_a_row_that_disagrees_with_the_truth_is_judged_again_for_us_or_against():
+    problem = Problem(PENDULUM, {"L": np.linspace(0.5, 2, 40)}, np.linspace(0, 1, 5))
+    first = truth.remembered(problem)
+    values, off = first.values[0, :1].copy(), first.values.copy()
+    off[0, 0, [3, 7], 2] += 1e-5, 4e-5
+    values[0, 7, 2] += 5e-5
+    errors = judged(problem, values, np.full(40, 1e-7), replace(first, values=off))
+    np.testing.assert_allclose(errors, 5e-5 * (np.arange(40) == 7), atol=1e-15)
 
 
 def test_our_integrator_is_tightened_to_a_networks_error(session):
