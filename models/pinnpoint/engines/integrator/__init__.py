@@ -29,6 +29,7 @@ from pinnpoint.engines.integrator.passes import (
     STEPS,
     TOLERANCE,
     Derivative,
+    Passes,
     places,
 )
 from pinnpoint.engines.integrator.pilot import Pilot, spread_rows
@@ -83,10 +84,11 @@ class Integrator:
     def _warm(self, gradient: tuple[str, ...], measures: bool, rows: int) -> None:
         """Compiles what such a query needs."""
         for derivative in (False, *self._derivatives(gradient, measures)[:1]) if gradient else (False,):
-            method = exponential.Exponential if self._is_linear(bool(derivative)) else Trajectories
-            self._kernels.get(
-                Measures if measures else method, derivative, self._kernels.width(rows, derivative)
+            method: type[Passes] = (
+                exponential.Exponential if self._is_linear(bool(derivative)) else Trajectories
             )
+            method = Measures if measures else method
+            self._kernels.get(method, derivative, self._kernels.width(method, derivative, rows))
         if measures:
             _ = self.stepping
 

@@ -52,12 +52,12 @@ class Kernels:
         operations = sum(20 if node.op in SMOOTH else 1 for node in needed(system.equation.rates))
         self._is_light = operations + 15 * len(system.layout.state) <= _LIGHT
 
-    def width(self, rows: int, derivative: Derivative = False) -> int:
+    def width(self, method: type[Passes], derivative: Derivative, rows: int) -> int:
         """One register's lanes for a few rows. A second hides the wait from each stage to the next, unless
         the code outgrows the processor's cache of instructions."""
         if rows <= lanes():
             return lanes()
-        return 2 * lanes() if self._is_light and not derivative else WIDTH
+        return 2 * lanes() if method is Exponential or (self._is_light and not derivative) else WIDTH
 
     def _once(self, method: type[Passes], derivative: Derivative, width: int) -> Kernel:
         with self._compiling:
@@ -96,7 +96,9 @@ class Job:
             self.table, rows, self.t, self.wanted, self.values, self.estimate, self.start, self.by
         )
         shared = address(self.segments), real(self.span), integer(passes), real(self.most_steps)
-        kernel = self.kernels.get(method, self.derivative, self.kernels.width(self.rows, self.derivative))
+        kernel = self.kernels.get(
+            method, self.derivative, self.kernels.width(method, self.derivative, self.rows)
+        )
         (kernel if more else kernel.direct)(*given, *shared, self.stop.address, *more)
         steps = self.table[self.lines + STEPS]
         return steps.item() if len(steps) == 1 else float((steps if rows is None else steps[rows]).sum())

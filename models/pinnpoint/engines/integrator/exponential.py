@@ -127,7 +127,8 @@ class Exponential(Passes):
         self._square(shortest)
         with k.routine("pass the time"):
             self._pass_the_time(shortest)
-        self._copy(self._y, self._z, self._size)
+        for i in self._each(self._size):
+            self._z[i], self._peaks[i] = self._y[i], abs(self._y[i])
         for i, value in enumerate(self._evaluate(self._linear.initial[self._size :], 0.0, ()), self._size):
             self._z[i] = value
         self._z[size], point = 1.0, k.variable(0, "integer", varying=False)
@@ -145,10 +146,12 @@ class Exponential(Passes):
                 proceed((point.value < batch.points) & (last | (t < segment[1])))
                 with k.when(k.equal(k.real(point.value), stride * k.floor(k.real(point.value) / stride))):
                     # Under a signal it goes on from the last sample, so that samples stay evenly spaced.
-                    self._copy(self._z, self._start, self._entries if signals else 0)
-                    self._go(since.value, t)
+                    with k.when(later := t > since.value):
+                        self._copy(self._z, self._start, self._entries if signals else 0)
+                        self._go(since.value, t)
                     self._deliver(block, t, point.value)
-                    self._copy(self._start, self._z, self._entries if signals else 0)
+                    with k.when(later):
+                        self._copy(self._start, self._z, self._entries if signals else 0)
                     since.value = since.value if signals else t
                 point.value = point.value + 1
             self._go(since.value, k.minimum(segment[1], self._span))
@@ -222,10 +225,13 @@ class Exponential(Passes):
         for place, output in batch.outputs():
             with k.when(k.equal(self._pass.value, 0)):
                 # This is several times as quick as a scatter. Spare lanes repeat a row, and write it again.
-                for lane in range(k.width):
-                    batch.values[batch.offset(place, k.lane(block.columns, lane)) + point] = outputs.peek(
-                        output, lane
-                    )
+                places = [batch.offset(place, k.lane(block.columns, lane)) + point for lane in range(k.width)]
+                for lane, where in enumerate(places):
+                    batch.values[where] = outputs.peek(output, lane)
+                # These are more streams than the processor follows by itself.
+                with k.when(k.equal(k.real(point), 8 * k.floor(k.real(point) / 8))):
+                    for where in places:
+                        batch.values.prefetch(where + 16)
             with k.when(self._pass.value > 0):
                 where = batch.offset(place, block.columns) + point
                 distance = self._distance(outputs[output], batch.values[where])
