@@ -8,7 +8,7 @@ from benchmarks.report import Target
 UNKNOWN = "Not yet explained."
 _NOISE = 0.05
 _THREE = "The integrator solves each row three times for its estimate, which the peer does not give."
-_TWICE = "We use `odeint` too, and again for the estimate. It can only call a Python function, at every evaluation."
+_TWICE = "We use `odeint` too, and again for the estimate. It calls Python at every evaluation."
 _SHIPPED = "`(pendulum|oscillators)[a-z-]*`"
 _CAUSES = {
     r"^interfaces: `robertson`": _TWICE,

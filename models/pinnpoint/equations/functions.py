@@ -79,6 +79,10 @@ def _arctan2(g: Graph, y: Any, x: Any) -> Any:
     return g.where(g.less(x, 0.0), behind, g.atan2(y, x))
 
 
+def _clipped(g: Graph, x: Any, low: Any, high: Any) -> Any:
+    return g.logical_and(g.logical_or(x, low), high)
+
+
 UFUNCS: dict[str, Callable[..., Any]] = {
     **{getattr(np, op).__name__: _direct(op) for op in (*SMOOTH, "add", "subtract", "multiply")},
     **{op: _direct(op) for op in ("negative", "floor", "less")},
@@ -125,8 +129,8 @@ LOGIC: dict[str, Callable[..., Any]] = {
 ON_TRUTHS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("multiply", "minimum", "fmin"), _direct("logical_and")),
     **dict.fromkeys(("maximum", "fmax"), _direct("logical_or")),
-    **dict.fromkeys(("absolute", "floor", "ceil", "trunc"), lambda g, x: x),
-    "clip": lambda g, x, low, high: g.logical_and(g.logical_or(x, low), high),
+    **dict.fromkeys(("absolute", "floor", "ceil", "trunc"), UFUNCS["positive"]),
+    "clip": _clipped,
 }
 """Those of `UFUNCS` that give a truth if they are given nothing else."""
 

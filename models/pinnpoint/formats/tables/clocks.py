@@ -49,7 +49,8 @@ def seconds(cells: Iterable[str], dates: list[str] | None) -> Array:
         for row in np.flatnonzero((steps < 0) & ((steps >= -_DAY / 2) | (t.max() >= _DAY)))[:1].tolist():
             raise _refusal("is earlier than the time above it, and may be on another day", None, row)
         found += _DAY * np.cumsum(steps < 0)
-    return found - found.min()
+    found -= found.min()
+    return found
 
 
 def _day_numbers(dates: list[str]) -> Array:
