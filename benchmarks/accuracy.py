@@ -24,7 +24,7 @@ from pinnpoint.threads import available_cores
 
 _GENERAL = ("pendulum", "oscillators")
 _RANDOM_SETS = "random-sets"
-_LEAST_ERROR = 1e-13
+_LEAST_ERROR, _LOOSE = 1e-13, 1e-4
 _WORST_ERRORS = {
     "pendulum": [("from rest within 2.5 rad, five periods", [FROM_REST], 1e-6)],
     "oscillators": [("anywhere, 100 periods", [ANYWHERE, "edges", "beating"], 1e-8)],
@@ -63,13 +63,13 @@ def estimate_targets(model: Model, scores: Scores, requests: Sequence[Request]) 
     unsolved = np.where(scores["handed_over"], 0, error)
     yield Target(
         "rows from the network over the tolerance",
-        float(np.sum(unsolved > model.tolerance)),
+        float(np.sum(unsolved > (requests[0].tolerance or model.tolerance))),
         "{:.0f}".format,
         at_most=0,
         culprit=describe_worst(scores, unsolved, requests),
     )
     slack = float(np.median(estimate / np.maximum(error, _LEAST_ERROR)))
-    most = 10 if model.name == "pendulum" else 100
+    most = 10 if model.name == "pendulum" and not requests[0].tolerance else 100
     yield Target("median of estimate over error", slack, report.ratio, at_most=most)
 
 
@@ -155,7 +155,10 @@ def measure(
                     requests = samples.derivative_requests(model, random, 1 + rows // 40)
                     targets.append(derivative_target(score(stored, requests), requests))
                 if name == "pendulum":
+                    requests = [replace(x, tolerance=_LOOSE) for x in samples.requests(model, random, rows)]
+                    loose = estimate_targets(model, score(stored, requests), requests)
                     targets += [
+                        *(replace(target, what=f"{target.what}, at a tolerance of 1e-4") for target in loose),
                         published_case_target(model),
                         *([swing_target(model, swing)] if swing else []),
                     ]

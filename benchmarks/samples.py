@@ -24,6 +24,7 @@ class Request:
     t: Array
     outputs: tuple[str, ...]
     gradient: tuple[str, ...] = ()
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ def _fields(request: Request) -> dict[str, Any]:
         "outputs": request.outputs,
         "gradient": request.gradient,
         "partial": True,
+        **({"tolerance": request.tolerance} if request.tolerance else {}),
     }
 
 
