@@ -33,7 +33,7 @@ real = ctypes.c_double
 
 _DIGEST_BYTES, _MOST_CACHED_BYTES = 32, 256 * 2**20
 _C_TYPES: dict[str, Any] = {"real": ctypes.c_double, "integer": ctypes.c_int64, "address": ctypes.c_void_p}
-_LINKING = threading.Lock()
+_LINKING, _KEEPING_THE_GIL = threading.Lock(), ctypes.PYFUNCTYPE(None)
 
 
 class Kernel:
@@ -75,7 +75,7 @@ class Kernel:
         """For one thread, and a program that takes only arrays and is over at once. It keeps the GIL and
         converts nothing, so a call costs a fifth as much."""
         addresses = map(ctypes.byref, (_new_workspace(self._size), self._constants, *map(address, arrays)))
-        function = ctypes.PYFUNCTYPE(None)(self._main)
+        function = _KEEPING_THE_GIL(self._main)
         function.argtypes = None  # type: ignore[assignment]
         function.kernel = self  # type: ignore[attr-defined]  # Its machine code is unmapped with it.
         return functools.partial(function, *addresses)
