@@ -23,6 +23,7 @@ _FORMS = {
     # A cast of NaN, or of what does not fit, is undefined.
     "to_integer": "fabs({0}) < 9e18 ? (long long){0} : 0",
     "rough_log2": "(double)(bits_of({0}) >> 32) / 1048576.0 - 1023.0",
+    "negative_if_odd": "from_bits(bits_of({0}) ^ (bits_of({1}) << 63))",
     "exp2_whole": "from_bits(bits_of({0} + 4503599627371519.0) << 52)",
 }
 _HELPERS = {

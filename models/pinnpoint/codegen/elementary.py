@@ -13,6 +13,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 from pinnpoint.codegen.graph import Table, horner
 
 _PI_TAIL = 1.2246467991473532e-16  # π − math.pi
+_ROUNDER = 1.5 * 2**52
+"""A sum with it has no bits left for a fraction."""
 _LOG_2, _LOG_2_TAIL = math.log(2), 2.3190468138462996e-17
 
 
@@ -33,20 +35,21 @@ _ATANH = _economised([1 / (2 * k + 1) for k in range(14)], 8, [0, 0.0296])
 
 
 def _reduce(f: Any, x: Any) -> tuple[Any, Any]:
-    """x − kπ within ±π/2, right to its last digits even next to a multiple of π, and (−1)^k."""
-    turns = f.rint(x * (1 / math.pi))
-    half = turns * 0.5
-    return f.fma(turns, -_PI_TAIL, f.fma(turns, -math.pi, x)), 1 - 4 * abs(half - f.rint(half))
+    """x − kπ within ±π/2, right to its last digits even next to a multiple of π, and a number whose last bit
+    is k's."""
+    shifted = f.fma(x, 1 / math.pi, _ROUNDER)
+    turns = shifted - _ROUNDER
+    return f.fma(turns, -_PI_TAIL, f.fma(turns, -math.pi, x)), shifted
 
 
 def _sin(f: Any, x: Any) -> Any:
-    rest, sign = _reduce(f, x)
-    return (rest * sign) * horner(_SINE, rest * rest)
+    rest, shifted = _reduce(f, x)
+    return f.negative_if_odd(rest, shifted) * horner(_SINE, rest * rest)
 
 
 def _cos(f: Any, x: Any) -> Any:
-    rest, sign = _reduce(f, x)
-    return sign * horner(_COSINE, rest * rest)
+    rest, shifted = _reduce(f, x)
+    return f.negative_if_odd(horner(_COSINE, rest * rest), shifted)
 
 
 def _exp_parts(f: Any, x: Any) -> tuple[Any, Any]:

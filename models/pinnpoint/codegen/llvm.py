@@ -182,6 +182,11 @@ class Printer:
                 )
                 scaled = self._emit(f"fmul {result} {high}, {self._value(2.0**-20, kind, varying)}")
                 return self._emit(f"fsub {result} {scaled}, {self._value(1023.0, kind, varying)}")
+            case "negative_if_odd":
+                whole = self._type("integer", varying)
+                bits, odd = (self._emit(f"bitcast {x} to {whole}") for x in typed)
+                sign = self._emit(f"shl {whole} {odd}, {self._value(63, 'integer', varying)}")
+                return self._emit(f"bitcast {whole} {self._emit(f'xor {whole} {bits}, {sign}')} to {result}")
             case "exp2_whole":
                 # Added to 2^52, a whole number lands in the lowest bits, from where it shifts to the
                 # exponent.
