@@ -22,7 +22,7 @@ def example(name):
     return pinnpoint.load(f"{name}@integrator", systems=f"examples/systems/{name.replace('-', '_')}.py")
 
 
-@pytest.mark.parametrize("name", ["lotka-volterra", "quarter-car", "absorber"])
+@pytest.mark.parametrize("name", ["lotka-volterra", "quarter-car", "double-pendulum", "absorber"])
 def test_a_row_is_the_same_in_a_sorted_batch_among_a_few_and_alone(name):
     model, random = example(name), np.random.default_rng(0)
     rows = {p.name: random.uniform(p.low, p.high, 600) for p in model.system.parameters if p.high < np.inf}

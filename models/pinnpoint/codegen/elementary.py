@@ -34,6 +34,12 @@ _GROWTH = _economised([1 / math.factorial(k + 1) for k in range(16)], 12, [-_LOG
 _ATANH = _economised([1 / (2 * k + 1) for k in range(14)], 8, [0, 0.0296])
 
 
+def _even_and_odd(coefficients: list[float], u: Any) -> Any:
+    """Horner's scheme of second order, whose two halves need not wait for each other."""
+    odd, even = (horner(coefficients[first::2], u * u) for first in (1, 2))
+    return (even * u + odd) * u + coefficients[0]
+
+
 def _reduce(f: Any, x: Any) -> tuple[Any, Any]:
     """x − kπ within ±π/2, right to its last digits even next to a multiple of π, and a number whose last bit
     is k's."""
@@ -44,12 +50,12 @@ def _reduce(f: Any, x: Any) -> tuple[Any, Any]:
 
 def _sin(f: Any, x: Any) -> Any:
     rest, shifted = _reduce(f, x)
-    return f.negative_if_odd(rest, shifted) * horner(_SINE, rest * rest)
+    return f.negative_if_odd(rest, shifted) * _even_and_odd(_SINE, rest * rest)
 
 
 def _cos(f: Any, x: Any) -> Any:
     rest, shifted = _reduce(f, x)
-    return f.negative_if_odd(horner(_COSINE, rest * rest), shifted)
+    return f.negative_if_odd(_even_and_odd(_COSINE, rest * rest), shifted)
 
 
 def _exp_parts(f: Any, x: Any) -> tuple[Any, Any]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from pinnpoint.arrays import Array, Column, Indices, highest
 from pinnpoint.codegen.compiler import WIDTH, Kernel, address, integer, lanes, real
-from pinnpoint.codegen.graph import SMOOTH, needed
 from pinnpoint.codegen.program import Program
 from pinnpoint.engines.batch import arguments
 from pinnpoint.engines.draft import NO_ROWS
@@ -23,8 +22,7 @@ from pinnpoint.threads import Stop
 TIGHTEST, _LOOSEST, ATTEMPTS, _MOST_KERNELS = 2e-15, 1e-6, 5, 32
 CONFIRMING = 0.6
 MAGNIFIED = 1e4
-_LIGHT = 150
-"""Operations in one stage."""
+_FEW_STATES = 6
 _AIM = 0.3
 """The share of what is allowed that a tolerance is chosen to give as the estimate."""
 
@@ -49,15 +47,17 @@ class Kernels:
         self._system, self._compiling = system, threading.Lock()
         self._compiled: Callable[..., Kernel] = functools.lru_cache(_MOST_KERNELS)(self._compile)
         self.get: Callable[..., Kernel] = functools.lru_cache(_MOST_KERNELS)(self._once)
-        operations = sum(20 if node.op in SMOOTH else 1 for node in needed(system.equation.rates))
-        self._is_light = operations + 15 * len(system.layout.state) <= _LIGHT
 
     def width(self, method: type[Passes], derivative: Derivative, rows: int) -> int:
-        """One register's lanes for a few rows. A second hides the wait from each stage to the next, unless
-        the code outgrows the processor's cache of instructions."""
+        """One register's lanes for a few rows. For a batch, a second hides the wait from each stage to the
+        next, which a large system fills by itself."""
         if rows <= lanes():
             return lanes()
-        return 2 * lanes() if method is Exponential or (self._is_light and not derivative) else WIDTH
+        return (
+            2 * lanes()
+            if method is Exponential or (len(self._system.state) <= _FEW_STATES and not derivative)
+            else WIDTH
+        )
 
     def _once(self, method: type[Passes], derivative: Derivative, width: int) -> Kernel:
         with self._compiling:

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from pinnpoint.codegen.graph import horner, needed
+from pinnpoint.codegen.compiler import lanes
+from pinnpoint.codegen.graph import SMOOTH, horner, needed
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator.passes import ABSOLUTE, LOOSER, Passes
 from pinnpoint.engines.integrator.switches import Switches
@@ -24,7 +25,7 @@ _SAFETY, _SHRINK, _GROW = 0.8, 32.0, -46.0
 _POWER = [math.sqrt(_SAFETY) * (-math.log(2) / 32) ** n / math.factorial(n) for n in range(5)]
 _LAST_TERM = 250.0
 """The most that hG₆ may be, over tolerance^(7/8). Its term is then some twenty times the usual tolerance."""
-_INLINE_OPERATIONS, _PROBE = 250, 1e-7
+_INLINE_OPERATIONS, _SMOOTH_OPERATIONS, _PROBE = 300, 16, 1e-7
 _INSPECT_EVERY, _PROJECT_EVERY = 8, 4096
 _STIFF, _STIFF_INSPECTIONS, _STIFF_STEPS = 4.0, 3, 30_000
 """A row is stiff if hλ is this near the method's limit of stability, this often, with this many steps of a
@@ -53,7 +54,9 @@ class RungeKutta(Passes):
             rates = self._switches.rates(self._values(self._at.value, self._load(self._trial)))
             for i, rate in enumerate(rates):
                 self._stages[self._stage.value + i] = rate
-        self._inline = len(needed(self._equation.rates)) + 15 * size <= _INLINE_OPERATIONS
+        operations = sum(_SMOOTH_OPERATIONS if x.op in SMOOTH else 1 for x in needed(self._equation.rates))
+        # Written out for each stage, a longer f would outgrow the processor's cache of instructions.
+        self._inline = (operations + 15 * size) * math.ceil(k.width / lanes()) <= _INLINE_OPERATIONS
         if self._switches:
             with k.routine("settle"):
                 self._settle()
