@@ -21,7 +21,6 @@ _CAUSES = {
         "The peer is spared parsing JSON, the ZIP checksum of the reply, and copying it through a socket."
     ),
     r"normal modes, one": "The network is the same product, with input checks and an estimate besides.",
-    r"normal modes": "With so few times, what is left is summing each row's weights, and the estimate.",
     r"Chebyshev": "The network is much the same polynomial, with input checks and an estimate besides.",
     rf"{_SHIPPED}, one row": "Checking the request in Python outlasts a solve this short.",
     r"`(absorber|tuned-mass-damper)`, one row": "It pays for the checks, and for two matrix exponentials.",

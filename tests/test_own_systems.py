@@ -92,6 +92,12 @@ def test_example_answers_through_both_protocols(client, name):
 
 
 @pytest.mark.slow
+def test_each_coordinate_keeps_only_the_units_that_it_needs(folder):
+    model = pinnpoint.load("tuned-mass-damper", models=folder / "models", systems=folder / "all.py")
+    first, second = model.checkpoint.weights["weights"].any(axis=2).T
+    assert (first != second).any()
+
+
 def test_version_is_refused_once_its_equation_has_changed(folder, caplog):
     changed = folder / "changed.py"
     changed.write_text((EXAMPLES / "van_der_pol.py").read_text().replace("* v - x,", "* v - 1.01 * x,"))

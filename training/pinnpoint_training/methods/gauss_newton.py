@@ -73,12 +73,28 @@ class Learner:
             stalled = number >= 3 and shortfalls[-1] > 0.6 * shortfalls[-3]
             if shortfalls[-1] < max(_CLOSE, rounding) or stalled or len(self.units) == most_units:
                 break
+        own = self._own_units(samples)
         for _ in range(2):
             importance, _, change = self._step(samples, len(samples.t))
             design = self._design(samples, self.units, len(samples.t)) * importance
-            self.weights = self.weights + fit(design, change, self._counts)
+            for i, (columns, counts) in enumerate(own):
+                self.weights[columns, i] += fit(design[:, columns], change[:, i : i + 1], counts)[:, 0]
         self._run.report(len(self._losses), len(self._losses), self._losses[-1])
         return len(self.units) < most_units and shortfalls[-1] < max(30, rounding)
+
+    def _own_units(self, samples: Samples) -> list[tuple[list[int], list[int]]]:
+        """Leaves each coordinate only the units that it needs, since a row pays for every weight."""
+        if self.weights.shape[1] == 1:
+            return [(list(range(len(self.units))), self._counts)]
+        count = min(len(samples.t), 1000 + 10 * len(self.units))
+        importance, now, change = self._step(samples, count)
+        design, found = self._design(samples, self.units, count) * importance, []
+        self.weights = torch.zeros_like(self.weights)
+        for i, targets in enumerate((now + change).split(1, 1)):
+            choice = choose(design, targets, self._thresholds)
+            found.append((columns := choice.columns or [0], choice.counts))
+            self.weights[columns, i] = fit(design[:, columns], targets, choice.counts)[:, 0]
+        return found
 
     def grow(self, samples: Samples, most_units: int) -> float:
         """One round. Returns how many times its threshold the worst coefficient is still out."""
