@@ -28,7 +28,8 @@ function facts(card) {
     error &&
     `median ${scientific(error.median)}, worst ${scientific(error.worst)}, on ${count(error.rows)} unseen ` +
       `rows (${error.horizon}). The estimate covered ${percent(error.coverage)} of them, and a solver ` +
-      `answered ${percent(error.solved_by_odeint)}.`;
+      `answered ${percent(error.solved_by_odeint)}.` +
+      (error.undecided ? ` On ${percent(error.undecided)} the difference may be odeint's own error.` : "");
   const buys =
     payoff &&
     `a row in ${bound(payoff.microseconds)} µs at a tolerance of ${scientific(payoff.tolerance)}, against ` +
