@@ -307,6 +307,8 @@ class RungeKutta(Passes):
         def is_lost(i: Any) -> Any:
             """It is not just passing through 0."""
             slow = abs(self._stages[i]) * (100 * self._span) < self._peaks[i]
+            # Stability bounds a decay's rate times the step. Held short of a switch, a swing would stall.
+            slow &= abs(self._stages[i]) * self._h.value <= 20 * abs(self._y[i])
             return (abs(self._y[i]) < share * self._peaks[i]) & slow
 
         def kept(i: Any) -> Any:
