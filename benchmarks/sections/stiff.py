@@ -117,7 +117,7 @@ def judged(problem: Problem, values: Array, estimate: Array, first: Truth) -> Ar
     """Each row's error. The usual truth, which is tighter and slower, solves again the rows that are furthest
     from the `first`, outright and over their estimate. Its verdict stands, for us or against."""
     errors = first.error(values)
-    count = np.clip(np.sum(errors > estimate), *_JUDGED_AGAIN)
+    count = int(np.clip(np.count_nonzero(errors > estimate), *_JUDGED_AGAIN))
     rows = np.unique([np.argsort(x)[-count:] for x in (errors, errors / estimate)])
     again = replace(problem, columns={name: column[rows] for name, column in problem.columns.items()})
     errors[rows] = truth.remembered(again).error(values[:, rows])
