@@ -21,11 +21,11 @@ _CAUSES = {
         "The peer is spared parsing JSON, the ZIP checksum of the reply, and copying it through a socket."
     ),
     r"normal modes, one": "The network is the same product, with input checks and an estimate besides.",
+    r"normal modes": "With so few times, what is left is summing each row's weights, and the estimate.",
     r"Chebyshev": "The network is much the same polynomial, with input checks and an estimate besides.",
     rf"{_SHIPPED}, one row": "Checking the request in Python outlasts a solve this short.",
     r"`(absorber|tuned-mass-damper)`, one row": "It pays for the checks, and for two matrix exponentials.",
     r", one row: against": f"{_THREE} One row also leaves lanes idle, and pays for the checks in Python.",
-    rf"^avx2: {_SHIPPED}.*heyoka": "Our eight lanes take two registers each, while heyoka keeps AVX-512.",
     r"^avx2: .*heyoka": f"{_THREE} Our eight lanes take two registers each, while heyoka keeps AVX-512.",
     r"^networks: .* at (2 times|100 times to 100 s): against heyoka": (
         "Our lead is mostly in the output. With few times, stepping and our estimate are what is left."

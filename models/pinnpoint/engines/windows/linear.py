@@ -110,7 +110,10 @@ class LinearWindowProgram(WindowProgram):
         transition, added = self._matrices(self._level.value)
         for held, point, number in self._held_times(block):
             for _ in k.range(k.where(number + self._first > 0, steps, 0)):
-                self._advance(transition, added, False)
+                self._advance(transition, added)
+            with k.when(k.equal(point, 1)):  # Now and then is enough to keep subnormal numbers rare.
+                for numbers, library in ((self._state, self._library), (self._error, k)):
+                    numbers.store([flush(library, x) for x in numbers.load()])
             for i, value in enumerate(self._state.load()):
                 held[i * _HELD_TIMES + point] = self._answer(value)
         self._sweeps.upcoming.value = k.where(value_of(span) <= self._longest.value, np.inf, 0.0)
@@ -178,12 +181,12 @@ class LinearWindowProgram(WindowProgram):
                 self._added.store(position + [value * self._pace for value in velocity], column * size)
                 self._inside.store(errors.worst, column * len(errors.worst))
 
-    def _advance(self, transition: Matrix, added: Matrix, stays: Any) -> None:
+    def _advance(self, transition: Matrix, added: Matrix, stays: Any = None) -> None:
         library, state = self._library, self._state.load()
 
         def update(numbers: Numbers, largest: Numbers, new: list[Any]) -> None:
             values = [
-                library.where(stays, a, flush(library, a + b))
+                a + b if stays is None else library.where(stays, a, flush(library, a + b))
                 for a, b in zip(numbers.load(), new, strict=True)
             ]
             numbers.store(values)
@@ -259,6 +262,11 @@ class LinearWindowProgram(WindowProgram):
             times = k.minimum(batch.points - first, _HELD_TIMES)
             for point in k.range(times):
                 yield held, point, first + point
+                # The processor does not foresee writes that hop between rows.
+                with k.when(k.equal(k.real(point), 8 * k.floor(k.real(point) / 8))):
+                    for place, _ in batch.outputs():
+                        for column in (k.lane(block.columns, lane) for lane in range(k.width)):
+                            batch.values.prefetch(batch.offset(place, column) + first + point)
             for place, output in batch.outputs():
                 for lane in k.range(block.used):
                     start = batch.offset(place, k.lane(block.columns, lane)) + first
