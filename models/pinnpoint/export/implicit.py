@@ -141,6 +141,9 @@ class Implicit(Stepped):
             for i in k.range(j):
                 x[i] = x[i] - a[i * n + j] * known
 
+    def _add_to_path(self, accepted: Any, h: Any) -> None:
+        pass
+
     def _extend(self, t: Any, h: Any, used: Any) -> None:
         pass
 

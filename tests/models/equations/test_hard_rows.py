@@ -135,20 +135,12 @@ def test_population_that_all_but_dies_out_grows_back_when_it_should(output, t, d
 
 
 def test_population_grows_back_after_a_second_state_has_stopped_keeping_the_steps_short():
-    system = System(
-        name="colony",
-        parameters=[Parameter("dose", "", 2, 1, 100), Parameter("w", "", 10, 1, 300)],
-        states=[State("x", ""), State("y", "")],
-        derivative=lambda t, x, dose, w: [
-            x * (1 - x) - dose * x * (t > 5) * (t < 15),
-            np.cos(w * t) * (t < 15),
-        ],
-        initial={"x": 1e-3},
-        t_end=150,
+    model = two_states(
+        lambda t, x, dose, w: [x * (1 - x) - dose * x * (t > 5) * (t < 15), np.cos(w * t) * (t < 15)], 1e-3
     )
     doses, w = np.random.default_rng(0).uniform([[2], [1]], [[55], [300]], (2, 100))
     for t in (100, 700):
-        result = model_of(system).predict([t], dose=doses, w=w)
+        result = model.predict([t], dose=doses, w=w)
         assert (abs(result["x"].ravel() - colony(doses, t)) <= result.error_estimate).all()
 
 
@@ -157,6 +149,53 @@ def test_derivative_of_a_population_that_grows_back():
     found = model_of(COLONY).predict(t + 1, dose=doses, gradient="dose").gradient["x"]["dose"]
     true = np.array([(colony(doses + 1e-5, at) - colony(doses - 1e-5, at)) / 2e-5 for at in t + 1]).T
     assert abs(found - true).max() < 1e-5 * abs(true).max()
+
+
+def two_states(rates, x0):
+    parameters = [Parameter("dose", "", 2, 1, 100), Parameter("w", "", 10, 1, 300)]
+    states = [State("x", ""), State("y", "")]
+    return model_of(
+        System(
+            name="two", parameters=parameters, states=states, derivative=rates, initial={"x": x0}, t_end=150
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda t, x, y, w: np.cos(w * t),
+        lambda t, x, y, w: np.cos(w * t) * (t < 15),
+        lambda t, x, y, w: 1e4 * w * (x - y),
+    ],
+    ids=["short steps", "short steps and then long", "stiff"],
+)
+def test_a_distance_from_balance_that_is_lost_in_rounding_and_grows_back_is_never_answered_wrongly(other):
+    def rates(t, x, y, dose, w):
+        return [(x - 1) * (2 - x - dose * (t > 5) * (t < 15)), other(t, x, y, w)]
+
+    doses = np.array([1.5, 4.3, 5, 6.5, 9, 12])
+    result = two_states(rates, 1.001).predict([80], dose=doses, w=np.linspace(5, 60, 6), partial=True)
+    assert 0 not in result.unanswered
+    assert not (abs(result["x"].ravel() - 1 - colony(doses, 80)) > 2e-6).any()
+
+
+def test_a_tiny_seed_grows_at_the_right_time():
+    model, doses = (
+        two_states(lambda x, y, dose, w: [dose * x * (1 - x), w - y], 1e-40),
+        np.linspace(2, 12, 20),
+    )
+    result = model.predict(t := np.linspace(0, 50, 100), dose=doses)
+    assert abs(result["x"] - expit(np.log(1e-40) + np.outer(doses, t))).max() < 1e-6
+
+
+def test_an_unstable_state_that_a_stiff_controller_holds_at_rest_is_answered():
+    model = two_states(lambda x, y, dose, w: [x - y + 1, 1e4 * w * ((dose + 1) * x + 1 - y)], 1.0)
+    matrix, t = np.array([[1, -1], [3e5, -1e5]]), np.linspace(0, 150, 31)
+    values, vectors = np.linalg.eig(matrix)
+    true = (vectors[0] * np.linalg.solve(vectors, [1, -1])) @ np.exp(np.outer(values, t))
+    assert abs(odeint.solve(model.system, {}, t, estimate=True, tolerance=1e-9).estimate).max() < 1e-6
+    assert abs(model.predict(t)["x"] - true).max() < 1e-6
 
 
 def test_population_that_falls_past_the_range_of_floats_is_refused():

@@ -1,9 +1,9 @@
 """The integrator: a solver that is compiled from the equation, with a row in each vector lane.
 
-runge_kutta   the method            trajectories, measures   what is taken from its steps
-exponential   for linear equations  switches                 where its steps must end
-passes        the estimate          pilot, attempts          the tolerances that a row is tried at
-tableau       its coefficients      unaided                  those attempts within a program
+tableau, stages  one step of the method  trajectories, measures  what is taken from its steps
+runge_kutta      step after step         switches                where its steps must end
+exponential      for linear equations    pilot, attempts         the tolerances that a row is tried at
+passes           the estimate            unaided                 those attempts within a program
 """
 
 import dataclasses

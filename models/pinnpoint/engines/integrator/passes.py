@@ -24,6 +24,9 @@ kernel replaces by the peak that it found."""
 LOOSER = 25.0
 """Each pass's tolerance over that of the one before."""
 _MARGIN, _FLOOR, NUDGE, _UNROLLED = 2.0, 10.0, 4e-15, 12
+_PATH = 0.01
+"""The weight of the states' means. They tell apart passes that left a balance at different times for one
+end."""
 Derivative = bool | tuple[int, ...]
 """None; by the one parameter that the batch names; or by all of these parameters at once."""
 
@@ -53,6 +56,8 @@ class Passes:
         self._most_steps, self._stop = k.argument("most steps", "real"), k.array("stop", "integer")
         self._noise, outputs = Noise(equation), len(equation.outputs)
         self._y, self._sizes, self._final = (k.scratch(self._size) for _ in range(3))
+        self._path, self._first_path = k.scratch(self._size), k.scratch(self._size)
+        """Each state's integral over time, if the method keeps it."""
         # These hold the states, and then the outputs.
         self._peaks, self._terms, self._noisy, self._scales = (
             k.scratch(self._size + outputs) for _ in range(4)
@@ -110,7 +115,7 @@ class Passes:
     def _rewind(self) -> None:
         self._t.value = self._k.where(self._going(), 0.0, self._t.value)
         for i, value in enumerate(self._initial):
-            self._y[i] = value * (1 - NUDGE * self._k.real(self._pass.value))
+            self._y[i], self._path[i] = value * (1 - NUDGE * self._k.real(self._pass.value)), 0.0
 
     def _keep_first(self, block: Block) -> None:
         k, size = self._k, self._size
@@ -125,12 +130,17 @@ class Passes:
                 self._scales[i] = scale
         for i in self._each(size):
             self._final[i], self._sizes[i] = self._y[i], self._peaks[i]
+            self._first_path[i] = self._path[i]
             block.write(self._lines + SIZES + i, self._peaks[i])
 
     def _difference(self, block: Block) -> Any:
         k, worst = self._k, self._k.variable(0.0)
+        weight = k.where(self._pass.value > 1, 0.0, _PATH / self._span)
         for i in self._each(self._size):
-            worst.value = k.maximum(worst.value, self._distance(self._y[i], self._final[i]) / self._scales[i])
+            apart = k.maximum(
+                weight * abs(self._path[i] - self._first_path[i]), self._distance(self._y[i], self._final[i])
+            )
+            worst.value = k.maximum(worst.value, apart / self._scales[i])
         for difference in self._output_differences(block):
             worst.value = k.maximum(worst.value, difference)
         return worst.value

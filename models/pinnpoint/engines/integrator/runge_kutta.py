@@ -1,69 +1,41 @@
-"""Dormand and Prince's explicit Runge–Kutta method of order 8, with a row and a step of its own in each lane.
-
-    Yₛ = y + h Σⱼ aₛⱼ kⱼ,    kₛ = f(t + cₛh, Yₛ),    y ← y + h Σₛ bₛ kₛ
-
-The coefficients are SciPy's. The error estimate of orders 5 and 3, the dense output of order 7 and the test
-for stiffness are those of DOP853 (Hairer, Nørsett and Wanner, Solving Ordinary Differential Equations).
-"""
+"""Takes Runge–Kutta steps from 0 to the end: their lengths, the switches between them, and giving up."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pinnpoint.codegen.compiler import lanes
-from pinnpoint.codegen.graph import SMOOTH, horner, needed
+from pinnpoint.codegen.graph import Table
 from pinnpoint.engines.batch import Block
-from pinnpoint.engines.integrator.passes import ABSOLUTE, LOOSER, Passes
-from pinnpoint.engines.integrator.switches import Switches
-from pinnpoint.engines.integrator.tableau import DENSE, END, FIFTH_ORDER_ERROR, THIRD_ORDER, A, C
+from pinnpoint.engines.integrator.passes import LOOSER
+from pinnpoint.engines.integrator.stages import Stages
+from pinnpoint.engines.integrator.tableau import END, A
 from pinnpoint.engines.outcome import Outcome
 
-_SAFETY, _SHRINK, _GROW = 0.8, 32.0, -46.0
-"""The last two bound the log₂ of the squared error: a step is a fifth to six times the one before."""
-_POWER = [math.sqrt(_SAFETY) * (-math.log(2) / 32) ** n / math.factorial(n) for n in range(5)]
-_LAST_TERM = 250.0
-"""The most that hG₆ may be, over tolerance^(7/8). Its term is then some twenty times the usual tolerance."""
-_INLINE_OPERATIONS, _SMOOTH_OPERATIONS, _PROBE = 300, 16, 1e-7
+_PROBE = 1e-7
 _INSPECT_EVERY, _PROJECT_EVERY = 8, 4096
 _STIFF, _STIFF_INSPECTIONS, _STIFF_STEPS = 4.0, 3, 30_000
 """A row is stiff if hλ is this near the method's limit of stability, this often, with this many steps of a
 state to go."""
 
 
-class RungeKutta(Passes):
+class RungeKutta(Stages):
     """A subclass has `_finish_step`."""
 
     stiff_steps: float = _STIFF_STEPS
 
     def _define(self, block: Block) -> None:
-        k, size = self._k, self._size
-        self._switches = Switches(k, self._equation, self._span, self._watched())
-        self._absolute = k.variable(block.read(self._lines + ABSOLUTE))
-        self._stages, self._delay = k.scratch(len(C) * size), k.variable(0.0)
-        self._trial, self._new, self._weights, self._per_size = (k.scratch(size) for _ in range(4))
-        self._mean, self._last_term = k.scratch(size), k.scratch(size)
-        self._at, self._stage = k.variable(), k.variable(kind="integer", varying=False)
-        self._h, self._retry, self._longest, self._flips, self._stiffness, self._mark = (
-            k.variable() for _ in range(6)
+        super()._define(block)
+        k = self._k
+        self._delay, self._next_longest = k.variable(0.0), k.variable()
+        self._retry, self._longest, self._flips, self._stiffness, self._mark = (
+            k.variable() for _ in range(5)
         )
-        self._accepted, self._tolerance, self._next_longest = (k.variable() for _ in range(3))
         self._knot, self._marked_knot = k.variable(kind="integer"), k.variable(kind="integer")
-        with k.routine("rates"):
-            rates = self._switches.rates(self._values(self._at.value, self._load(self._trial)))
-            for i, rate in enumerate(rates):
-                self._stages[self._stage.value + i] = rate
-        operations = sum(_SMOOTH_OPERATIONS if x.op in SMOOTH else 1 for x in needed(self._equation.rates))
-        # Written out for each stage, a longer f would outgrow the processor's cache of instructions.
-        self._inline = (operations + 15 * size) * math.ceil(k.width / lanes()) <= _INLINE_OPERATIONS
         if self._switches:
             with k.routine("settle"):
                 self._settle()
-
-    def _watched(self) -> list[Any]:
-        """Expressions besides the rates, at whose switches the steps must end."""
-        return []
 
     def _solve(self, block: Block, tolerance: Any) -> None:
         k = self._k
@@ -86,6 +58,7 @@ class RungeKutta(Passes):
         self._rates(0, 0.0, self._y.__getitem__, inline=False)
         for i in self._each(self._size):
             self._peaks[i], self._per_size[i] = abs(self._y[i]), 1 / (self._sizes[i] + 1e-300)
+            self._floors[i] = self._sizes[i] * k.where(self._peaks[i] > 0, self._absolute.value, 1.0)
         k.call("look for noise")
         if self._switches:
             k.call("settle")
@@ -126,79 +99,6 @@ class RungeKutta(Passes):
 
     def _next_stop(self) -> Any:
         return self._k.minimum(self._segment[1], self._span) if self._equation.segment else self._span
-
-    def _try(self, t: Any, t_new: Any, h: Any, tolerance: Any) -> tuple[Any, Any]:
-        """Sets `_new` and the last stage. Returns whether that is good enough, and the factor for h."""
-        k = self._k
-        for stage in range(1, END + 1):
-            self._rates(stage, t_new if C[stage] == 1 else t + C[stage] * h, self._state_at(stage, h))
-        error, allowed = self._error(h, tolerance)
-        # The next step is the safety factor over the error's eighth root, which need not be exact.
-        excess = k.maximum(k.rough_log2(error) - k.rough_log2(allowed), _GROW)
-        factor = horner(_POWER, k.where(error < math.inf, k.minimum(excess, _SHRINK), _SHRINK)) ** 2
-        return (error <= allowed) & (error < math.inf), factor
-
-    def _state_at(self, stage: int, h: Any) -> Callable[[Any], Any]:
-        """The stage before is the last to be known, so it is added last."""
-        weights = A[stage][:stage]
-
-        def state(i: Any) -> Any:
-            older = self._y[i] + h * self._combination(weights[:-1], i)
-            if stage != END:
-                return older + (h * weights[-1]) * self._stages[(stage - 1) * self._size + i]
-            self._mean[i] = self._combination(weights, i)
-            self._new[i] = new = self._y[i] + h * self._mean[i]
-            return new
-
-        return state
-
-    def _combination(self, weights: Sequence[float], i: Any) -> Any:
-        return sum(
-            (weight * self._stages[s * self._size + i] for s, weight in enumerate(weights) if weight), 0.0
-        )
-
-    def _rates(self, stage: int, t: Any, state: Callable[[Any], Any], inline: bool = True) -> None:
-        if inline and self._inline:
-            rates = self._switches.rates(
-                self._values(t, [self._k.rounded(state(i)) for i in range(self._size)])
-            )
-            for i, rate in enumerate(rates):
-                self._stages[stage * self._size + i] = rate
-            return
-        for i in self._each(self._size):
-            self._trial[i] = state(i)
-        self._at.value, self._stage.value = t, stage * self._size
-        self._k.call("rates")
-
-    def _weigher(self) -> Callable[[Any], Any]:
-        """Gives one over what a state's error is relative to: its own magnitude, softened by its peak.
-
-        A state that has only begun to move has no relative accuracy to offer, so it is also allowed a little
-        of its usual size, in proportion to how far the others have come, and never none: a start like t^1.5
-        looks alike at every scale.
-        """
-        k = self._k
-        progress = self._largest(lambda i: k.maximum(self._peaks[i], abs(self._new[i])) * self._per_size[i])
-        absolute = self._absolute.value
-        floor, memory = k.minimum(progress + 1e-6, 1.0) * 1e-3, 0.2 * absolute
-
-        def weight(i: Any) -> Any:
-            size = 0.8 * k.maximum(abs(self._y[i]), abs(self._new[i])) + memory * self._peaks[i]
-            own = k.where(abs(self._y[i]) < self._peaks[i], floor * absolute, floor)
-            return 1 / (size + own * self._sizes[i] + 1e-6 * self._noisy[i] + 1e-300)
-
-        return weight
-
-    def _error(self, h: Any, tolerance: Any) -> tuple[Any, Any]:
-        """The square of the local error over what is allowed, as a numerator and a denominator."""
-        k, fifth, third, weigh = self._k, self._k.variable(0.0), self._k.variable(0.0), self._weigher()
-        for i in self._each(self._size):
-            self._weights[i] = weight = weigh(i)
-            low = self._mean[i] - self._combination(THIRD_ORDER, i)
-            for total, error in ((fifth, self._combination(FIFTH_ORDER_ERROR, i)), (third, low)):
-                total.value = total.value + (error * (weight * h)) ** 2
-        # DOP853 discounts the estimate of order 5 by that of order 3, which holds only while that is small.
-        return (fifth.value / tolerance) ** 2, fifth.value + k.minimum(0.01 * third.value, tolerance) + 1e-300
 
     def _inspect(self, live: Any, accepted: Any, h: Any, count: Any) -> None:
         """What need not be done in every step."""
@@ -251,40 +151,19 @@ class RungeKutta(Passes):
     def _finish_step(self, t: Any, t_new: Any, h: Any) -> None:
         """Takes what is wanted from the step, and calls `_advance`."""
 
-    def _extend(self, t: Any, h: Any, used: Any) -> None:
-        """The further stages of the dense output, for the lanes where it is `used`.
-
-        The step's own error estimate does not cover it, and near the limit of stability it can be far worse
-        than the step's end. So a step is also rejected if the last term, u⁴(1 − u)³ hG₆, is too large.
-        """
-        k, tolerance = self._k, self._tolerance.value
-        for stage in range(END + 1, len(C)):
-            self._rates(stage, t + C[stage] * h, self._state_at(stage, h))
-        for i in self._each(self._size):
-            self._last_term[i] = self._combination(DENSE[-1], i)
-        last = self._largest(lambda i: abs(self._last_term[i]) * self._weights[i])
-        # That term is of order 7, where the tolerance is for order 8.
-        rough = used & ~(last * h * k.sqrt(k.sqrt(k.sqrt(tolerance))) <= _LAST_TERM * tolerance)
-        self._accepted.value = k.where(rough, 0.0, self._accepted.value)
-        self._h.value = k.where(rough, 0.7 * h, self._h.value)
-
-    def _dense_terms(self, i: Any, h: Any) -> list[Any]:
-        """Of one state, for `nested`."""
-        mean, first, last = self._mean[i], self._stages[i], self._stages[END * self._size + i]
-        higher = [self._combination(weights, i) for weights in DENSE[:-1]]
-        return [mean, first - mean, 2 * mean - first - last, *higher, self._last_term[i]]
-
     def _advance(self, t_new: Any, h: Any) -> None:
         k, size, accepted = self._k, self._size, self._accepted.value > 0
         if self._switches:
             self._longest.value = k.where(accepted, self._next_longest.value, self._longest.value)
         self._t.value = t = k.where(accepted, t_new, self._t.value)
+        with k.when(self._pass.value < 2):
+            self._add_to_path(accepted, h)
         for i in self._each(size):
             self._y[i] = y = k.where(accepted, self._new[i], self._y[i])
             self._stages[i] = k.where(accepted, self._stages[END * size + i], self._stages[i])
             self._peaks[i] = k.maximum(abs(y), self._peaks[i])
         with k.when(self._pass.value > 0):
-            self._bracket_lost_states(t)
+            self._disturb_rest(t)
         for i, value in enumerate(self._evaluate(self._equation.outputs, t, self._load(self._y))):
             if self._equation.outputs[i] not in self._equation.state:
                 self._peaks[size + i] = k.maximum(abs(value), self._peaks[size + i])
@@ -296,34 +175,41 @@ class RungeKutta(Passes):
             self._flips.value = k.where(accepted & (h > 1e4 * self._instant(t)), 0.0, self._flips.value)
             k.call("settle")
 
-    def _bracket_lost_states(self, t: Any) -> None:
-        """Below the tolerance's share of its peak, a state has no digits left. Were it to grow back from
-        there, as a population can, all passes might be too early or too late alike. So the second makes it 0,
-        and the third holds it at that share."""
-        k, size, lost = self._k, self._size, self._k.variable(0.0)
+    def _disturb_rest(self, t: Any) -> None:
+        """Within the tolerance of an equilibrium, a state's distance from it has no digits left. Were that to
+        grow back, as a population can, all passes might be too early or too late alike. So at 0 the second
+        pass makes the state 0, and the third holds it at that distance. Elsewhere the third shakes it."""
+        k, size, moved = self._k, self._size, self._k.variable(0.0)
         third = k.where(self._pass.value > 1, 1.0, 0.0)
-        share = self._tolerance.value * self._absolute.value * (1 + third * (1 / LOOSER - 1))
+        tolerance = self._tolerance.value * (1 + third * (1 / LOOSER - 1))
+        side = 4 * (self._steps.value / 2 - k.floor(self._steps.value / 2)) - 1
+        shake = third * (side * tolerance + 2.0**-51)  # Two roundings are not undone.
+        # A state that rests at a switch's edge would be shaken across it.
+        free = Table([y not in self._switches.watched for y in self._equation.state])
 
-        def is_lost(i: Any) -> Any:
-            """It is not just passing through 0."""
-            slow = abs(self._stages[i]) * (100 * self._span) < self._peaks[i]
-            # Stability bounds a decay's rate times the step. Held short of a switch, a swing would stall.
-            slow &= abs(self._stages[i]) * self._h.value <= 20 * abs(self._y[i])
-            return (abs(self._y[i]) < share * self._peaks[i]) & slow
+        def rests(i: Any) -> Any:
+            return abs(self._stages[i]) * (100 * self._span) < self._peaks[i]
 
         def kept(i: Any) -> Any:
-            y, least = self._y[i], third * share * self._peaks[i]
-            return k.where(is_lost(i), k.where(y < 0, -least, k.where(y > 0, least, 0.0)), y)
+            y, least = self._y[i], tolerance * self._absolute.value * self._peaks[i]
+            held = third * k.where(y < 0, -least, k.where(y > 0, least, 0.0))
+            # Stability bounds a decay's rate times the step. Held short of a switch, a swing would stall.
+            lost = (abs(y) < least) & (abs(self._stages[i]) * self._h.value <= 20 * abs(y))
+            return k.where(rests(i), k.where(lost, held, y + y * (shake * k.lookup(free, k.real(i)))), y)
 
         for i in self._each(size):
-            lost.value = lost.value + k.where(is_lost(i), abs(self._y[i]), 0.0)
-        with k.when(k.any(lost.value > 0)):
+            moved.value = k.where(rests(i), 1.0, moved.value)
+        with k.when(k.any(moved.value > 0)):
+            moved.value = 0.0
+            for i in self._each(size):
+                moved.value = moved.value + abs(kept(i) - self._y[i])
+        with k.when(k.any(moved.value > 0)):
             self._rates(1, t, kept, inline=False)
             for i in self._each(size):  # The equation may have no value at 0, as x log x has none.
-                lost.value = k.where(abs(self._stages[size + i]) < math.inf, lost.value, 0.0)
+                moved.value = k.where(abs(self._stages[size + i]) < math.inf, moved.value, 0.0)
             for i in self._each(size):
-                self._y[i] = k.where(lost.value > 0, self._trial[i], self._y[i])
-                self._stages[i] = k.where(lost.value > 0, self._stages[size + i], self._stages[i])
+                self._y[i] = k.where(moved.value > 0, self._trial[i], self._y[i])
+                self._stages[i] = k.where(moved.value > 0, self._stages[size + i], self._stages[i])
 
     def _settle(self) -> None:
         """Changes the switches that are due, one at a time, and finds how far the next step may go."""

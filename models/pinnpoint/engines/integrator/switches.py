@@ -35,6 +35,7 @@ class Switches:
         self._k, self._equation, self._finest = program, equation, _FINEST * span
         self._found = Breakpoints(equation, also=also)
         self.count = len(self._found.switches)
+        self.watched = set(needed(switch.argument for switch in self._found.switches))
         self._held = program.scratch(self.count)
 
     def __bool__(self) -> bool:

@@ -17,6 +17,8 @@ def _from_scipy() -> list[Any]:
 
 END, C, A, FIFTH_ORDER_ERROR, THIRD_ORDER, DENSE = remembered("dop853", _from_scipy)
 """`END` is the stage at the new state, which is also the next step's first. `DENSE` gives G₃ to G₆."""
+QUADRATURE = [b * (1 - c) for b, c in zip(A[END], C, strict=False)]
+"""∫ y dt over a step is h (y + h Σ qₛ kₛ)."""
 DEGREE = 7
 """Of the dense output."""
 

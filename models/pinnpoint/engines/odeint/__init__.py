@@ -157,7 +157,7 @@ class _Solver:
             if not (too_high & (found > 0)).any():
                 break
             sizes = np.where(found > 0, found, sizes * (found.max() / sizes.max()))
-        self._lost = regrowing(self.row, self._grid, states, tolerance * self._sizes)
+        self._lost = regrowing(self.row, self._grid, states, tolerance, self._sizes)
         if len(self._lost) and relative is None:
             return self.run(tolerance, sizes, self._lost)
         return outputs, peaks[len(sizes) :], np.where(found > 0, found, sizes)
