@@ -1,13 +1,13 @@
 """What /v1 and each protocol have in common."""
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.routing import Match
-from starlette.types import Receive, Scope, Send
+from starlette.types import Scope
 
 from pinnpoint_service.problem import Problem
 
@@ -26,7 +26,7 @@ class Interface(NamedTuple):
 class UnparsedRoute(APIRoute):
     """For endpoints that take the request and the path's parameters, and read the rest themselves.
 
-    The model checks a request, so there is no dependency to solve or to close, which takes longer than a row.
+    The model checks a request, so FastAPI has no dependency to solve, and its solver takes longer than a row.
     """
 
     @functools.cached_property
@@ -37,9 +37,9 @@ class UnparsedRoute(APIRoute):
         # Each system adds routes, and a request passes all of those before its own.
         return super().matches(scope) if scope["path"].endswith(self._ending) else (Match.NONE, {})
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] in (self.methods or ()):
-            response = await self.endpoint(Request(scope, receive, send), **scope["path_params"])
-            await response(scope, receive, send)
-        else:
-            await super().handle(scope, receive, send)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        async def handle(request: Request) -> Response:
+            response: Response = await self.endpoint(request, **request.path_params)
+            return response
+
+        return handle

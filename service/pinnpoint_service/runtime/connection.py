@@ -3,12 +3,7 @@
 That is an address of 65,535 bytes, and JSON for a 400, 414 or 431. zttp stops at 16 KiB, and no parser words
 its refusals. httptools, the faster of the other two, drops the body of a request that offers an upgrade and
 takes a head that never ends.
-
-It also corks the socket for a turn of the event loop. uvicorn writes a reply's head and body apart, and each
-packet may have to wake the client, which costs more than a small prediction.
 """
-
-import socket
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -25,7 +20,6 @@ HEAD_BYTES = 2**17
 class Connection(HttpToolsProtocol):
     _head_bytes: int | None = 0
     """Of the request line and headers so far. None while the body is arriving."""
-    _may_cork = hasattr(socket, "TCP_CORK")
     url = b""
 
     def data_received(self, data: bytes) -> None:
@@ -42,19 +36,7 @@ class Connection(HttpToolsProtocol):
                 return self.send_400_response("")
         if (self._head_bytes or 0) > HEAD_BYTES:
             self.send_400_response("")
-        # The next turn answers the small requests that came in this one, and the turn after sends them.
-        self._cork(True)
-        self.loop.call_soon(self.loop.call_soon, self._cork, False)
         return None
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._cork(False)  # Closing on a client that is still sending would discard what is held.
-        self._may_cork = False
-        super().connection_lost(exc)
-
-    def _cork(self, held: bool) -> None:
-        if self._may_cork:
-            self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, held)
 
     def on_headers_complete(self) -> None:
         if self.parser.get_method() == b"CONNECT":

@@ -1,10 +1,8 @@
 """HTTP as clients speak it: nothing that they send is lost, and each can read the reply."""
 
-import contextlib
 import http.client
 import json
 import socket
-import struct
 import subprocess
 from pathlib import Path
 
@@ -42,27 +40,6 @@ def test_client_that_stops_sending_still_gets_its_reply(server, extra):
             connection.shutdown(socket.SHUT_WR)
             assert_next_reply_has(5, stream)
             assert stream.read() == b""
-
-
-@pytest.mark.skipif(not hasattr(socket, "TCP_CORK"), reason="needs Linux")
-def test_a_small_reply_is_one_packet(server):
-    with connect(server) as connection, connection.makefile("rb") as stream:
-        for _ in range(20):
-            connection.sendall(request(5))
-            assert_next_reply_has(5, stream)
-        info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 156)
-    assert struct.unpack_from("I", info, 152) == (20,)  # tcpi_data_segs_in
-
-
-def test_client_that_is_still_sending_when_the_connection_closes_gets_its_refusal(server):
-    head = (
-        f"POST /nothing HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: {2**23}\r\n\r\n"
-    )
-    for _ in range(10):
-        with connect(server) as connection:
-            with contextlib.suppress(ConnectionError):
-                connection.sendall(head.encode() + bytes(2**23))
-            assert read_reply(connection)[0] == 404
 
 
 def test_client_that_waits_for_leave_to_send_its_body_is_given_it(server):
