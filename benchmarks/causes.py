@@ -39,7 +39,7 @@ _CAUSES = {
     r"float32": "We serve in float64, which has half as many lanes.",
     r"^earlier: .*a batch of (1|100):": "Each call has a larger fixed cost.",
     r"^earlier: .*over HTTP|^earlier: .*requests a second": (
-        "FastAPI's middleware and router, and uvicorn's two writes a reply. The earlier commit went round both."
+        "The earlier commit went round FastAPI's middleware and router, and uvicorn's two writes a reply."
     ),
     r"^growth: states": "Probably the stages of 100 states no longer fit the first-level cache.",
     r"three measures": "Bounding and integrating the output costs the same in every step, and in every pass.",
