@@ -8,7 +8,9 @@ from benchmarks.report import Target
 UNKNOWN = "Not yet explained."
 _NOISE = 0.05
 _THREE = "The integrator solves each row three times for its estimate, which the peer does not give."
-_TWICE = "We use `odeint` too, and again for the estimate. It calls Python at every evaluation."
+_TWICE = (
+    "We use `odeint` too, and again for the estimate. It calls Python at every evaluation. Train a network."
+)
 _SHIPPED = "`(pendulum|oscillators)[a-z-]*`"
 _CAUSES = {
     r"^interfaces: `robertson`": _TWICE,
@@ -26,14 +28,14 @@ _CAUSES = {
     rf"{_SHIPPED}, one row": "Checking the request in Python outlasts a solve this short.",
     r"`(absorber|tuned-mass-damper)`, one row": "It pays for the checks, and for two matrix exponentials.",
     r", one row: against": f"{_THREE} One row also leaves lanes idle, and pays for the checks in Python.",
-    r"^avx2: .*heyoka": f"{_THREE} Our eight lanes take two registers each, while heyoka keeps AVX-512.",
+    r"^avx2: .*heyoka": f"{_THREE} We have half the lanes, while heyoka keeps AVX-512.",
     r"^networks: .* at (2 times|100 times to 100 s): against heyoka": (
         "Our lead is mostly in the output. With few times, stepping and our estimate are what is left."
     ),
     r"^(untrained|derivatives|measures): `(?!pendulum).*heyoka": (
         f"{_THREE} A Taylor method also needs few evaluations of sines and cosines."
     ),
-    r"`(robertson|hires|pollution|wall)`: against odeint": _TWICE,
+    r"`(robertson|hires|pollution|wall)`: against (odeint|diffsol)": _TWICE,
     r"^(untrained|avx2): .*against odeint": _THREE,
     r"^record: ": "Two scalings are marched for the estimate, and values are written a lane at a time.",
     r"float32": "We serve in float64, which has half as many lanes.",

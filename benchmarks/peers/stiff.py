@@ -187,7 +187,7 @@ def _lsoda(problem: Problem, setting: Setting) -> Solve:
     return solve
 
 
-_LEVELS = [level for level in TOLERANCES if 1e-12 <= level <= 1e-5]
+_LEVELS = tuple(level for level in TOLERANCES if 1e-12 <= level <= 1e-5)
 DIFFSOL = Peer("diffsol", diffsol, _LEVELS, "{:.0e}", matched_rows=64)
 SPARSE_DIFFSOL = Peer(
     "diffsol, sparse", functools.partial(diffsol, sparse=True), _LEVELS, "{:.0e}", matched_rows=64

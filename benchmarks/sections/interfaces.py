@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks import report, scratch, servers, timing
 from benchmarks.peers.heyoka_batch import HEYOKA
 from benchmarks.peers.scipy_odeint import ODEINT
+from benchmarks.peers.stiff import DIFFSOL
 from benchmarks.problem import Problem
 from benchmarks.race import strongest
 from benchmarks.report import Table, Target
@@ -23,7 +24,11 @@ from benchmarks.summary import Kind
 from pinnpoint import Model
 
 _MODELS = ("pendulum", "sir", "crane", "robertson")
-_IMPORTS = {HEYOKA: "import heyoka", ODEINT: "from scipy.integrate import odeint"}
+_IMPORTS = {
+    HEYOKA: "import heyoka",
+    ODEINT: "from scipy.integrate import odeint",
+    DIFFSOL: "import pydiffsol",
+}
 
 
 def run(session: Session) -> Findings:

@@ -1,4 +1,4 @@
-"""Every example with no network, as a batch and as one row, against heyoka and `odeint`."""
+"""Every example with no network, as a batch and as one row, against heyoka, diffsol and `odeint`."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,6 +6,7 @@ from benchmarks import report, scratch
 from benchmarks.peers import Peer
 from benchmarks.peers.heyoka_batch import HEYOKA
 from benchmarks.peers.scipy_odeint import ODEINT, STACKED
+from benchmarks.peers.stiff import DIFFSOL
 from benchmarks.problem import STIFF
 from benchmarks.race import Entry
 from benchmarks.report import Table, Target
@@ -14,7 +15,11 @@ from benchmarks.sections.usual import usual_race, usual_rows
 from benchmarks.summary import Kind
 from pinnpoint import RequestError
 
-_BATCH, _STIFF, _ONE_ROW = {HEYOKA: 2, ODEINT: 150, STACKED: 2}, {ODEINT: 2}, {ODEINT: 5, HEYOKA: 1}
+_BATCH, _STIFF, _ONE_ROW = (
+    {HEYOKA: 2, ODEINT: 150, STACKED: 2},
+    {DIFFSOL: 2, ODEINT: 2},
+    {ODEINT: 5, HEYOKA: 1},
+)
 """Each peer with the least speed-up over it."""
 
 
