@@ -155,25 +155,27 @@ class Job:
     ) -> float:
         """The last attempt, for a state that falls far below its peak and grows back, as a population can.
         Its error is held to its own size throughout. A row that fails again keeps its first verdict."""
-        table, lines = self.table, self.lines
+        table, lines, tolerance = self.table, self.lines, allowed / MAGNIFIED / 10
+        if tolerance < 10 * TIGHTEST:  # Rounding would stall it wherever a state passes through 0.
+            return 0.0
         rows = np.arange(table.shape[1]) if rows is None else rows
         ended = np.isin(table[lines + OUTCOME, rows], (Outcome.DONE, Outcome.SINGULAR))
         if not len(rows := rows[ended & ~(self.estimate[self.start + rows] <= allowed)]):
             return 0.0
-        before, found = table[:, rows], self.estimate[self.start + rows]
-        table[lines + TOLERANCE, rows] = max(allowed / MAGNIFIED / 10, TIGHTEST)
+        places = self.start + rows
+        before, found, values = table[:, rows], self.estimate[places], self.values[..., places, :]
+        table[lines + TOLERANCE, rows] = tolerance
         table[lines + ABSOLUTE, rows], table[lines + SIZES :, rows] = RELATIVE, sizes[:, rows]
         steps = self.run(method, more, rows, 3)
-        tighter = next_tolerance(
-            np, table[lines + TOLERANCE, rows], allowed, self.estimate[self.start + rows]
-        )
-        if (again := (self.estimate[self.start + rows] > allowed) & (tighter > TIGHTEST)).any():
+        tighter = next_tolerance(np, table[lines + TOLERANCE, rows], allowed, self.estimate[places])
+        if (again := (self.estimate[places] > allowed) & (tighter > TIGHTEST)).any():
             table[lines + TOLERANCE, rows[again]] = tighter[again]
             steps += self.run(method, more, rows[again], 3)
         steps += self._confirm(method, more, rows, allowed, 3)
-        failed = ~(self.estimate[self.start + rows] <= allowed)
-        failed &= table[lines + OUTCOME, rows] != Outcome.TOO_LONG  # It may be given more steps.
-        table[:, rows[failed]], self.estimate[self.start + rows[failed]] = before[:, failed], found[failed]
+        failed, cut_short = ~(self.estimate[places] <= allowed), table[lines + STEPS, rows] >= self.most_steps
+        before[lines + OUTCOME, cut_short] = Outcome.TOO_LONG  # It may be given more steps.
+        table[:, rows[failed]], self.estimate[places[failed]] = before[:, failed], found[failed]
+        self.values[..., places[failed], :] = values[..., failed, :]
         return steps
 
     def _confirm(

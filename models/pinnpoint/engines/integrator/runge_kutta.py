@@ -191,11 +191,14 @@ class RungeKutta(Stages):
             return abs(self._stages[i]) * (100 * self._span) < self._peaks[i]
 
         def kept(i: Any) -> Any:
-            y, least = self._y[i], tolerance * self._absolute.value * self._peaks[i]
+            y, speed = self._y[i], abs(self._stages[i])
+            least = tolerance * self._absolute.value * self._peaks[i]
             held = third * k.where(y < 0, -least, k.where(y > 0, least, 0.0))
             # Stability bounds a decay's rate times the step. Held short of a switch, a swing would stall.
-            lost = (abs(y) < least) & (abs(self._stages[i]) * self._h.value <= 20 * abs(y))
-            return k.where(rests(i), k.where(lost, held, y + y * (shake * k.lookup(free, k.real(i)))), y)
+            lost = (abs(y) < least) & (speed * self._h.value <= 20 * abs(y))
+            unseen = speed * k.minimum(self._span / tolerance, 2.0**50 * self._h.value) < abs(y)
+            shaken = k.where(unseen, y + y * (shake * k.lookup(free, k.real(i))), y)
+            return k.where(rests(i), k.where(lost, held, shaken), y)
 
         for i in self._each(size):
             moved.value = k.where(rests(i), 1.0, moved.value)
