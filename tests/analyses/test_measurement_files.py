@@ -144,3 +144,10 @@ def test_a_file_that_nobody_waits_for_is_not_read(data):
     stop.set()
     with pytest.raises(StoppedError):
         read_measurement_file(data, PENDULUM, None, stop)
+
+
+@pytest.mark.parametrize("value", ["inf", "#VALUE!", "oops"])
+def test_a_first_sample_with_a_clock_time_and_a_faulty_value_is_no_title(value):
+    rows = ["time,theta", f"12:03:01.0,{value}", "12:03:01.5,0.1", "12:03:02.0,0.2"]
+    with pytest.raises(RequestError, match="line 2"):
+        read_measurement_file("\n".join(rows).encode(), PENDULUM)

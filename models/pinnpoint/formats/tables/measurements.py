@@ -54,8 +54,9 @@ def _outline(data: bytes, system: System, stop: Stop | None = None) -> _Outline:
             "table", f"has no numbers up to line {len(top)}", "Give a time and a value on each line."
         )
     delimiter = _delimiter(top[above])
-    timed = any(map(clocks.STAMP.fullmatch, _cells(top[above], delimiter)))
-    while timed and above and _is_timed_gap(_cells(top[above - 1], delimiter)):
+    timed = _timed(_cells(top[above], delimiter))
+    # A first sample with a gap or a fault in its value is known by its clock time.
+    while any(timed) and above and _timed(_cells(top[above - 1], delimiter)) == timed:
         above -= 1
     width = max(len(_cells(line, delimiter)) for line in _samples(top[above:], delimiter))
     _check_last_title(top[:above], delimiter, width, system)
@@ -127,10 +128,8 @@ def _is_labelled(cells: list[str]) -> bool:
     return numbers + timed >= max(2, len(cells) - 2)
 
 
-def _is_timed_gap(cells: list[str]) -> bool:
-    """A clock time with no value. Anywhere but just above the samples, it would be a title."""
-    timed = [bool(clocks.STAMP.fullmatch(cell)) for cell in cells if cell.lower() not in GAPS]
-    return len(timed) < len(cells) and any(timed) and all(timed)
+def _timed(cells: list[str]) -> list[bool]:
+    return [bool(clocks.STAMP.fullmatch(cell)) for cell in cells]
 
 
 def _is_value(cell: str) -> bool:
