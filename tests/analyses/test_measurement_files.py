@@ -72,10 +72,10 @@ def test_a_workbook_has_gaps_several_outputs_and_deviations():
         ("t,theta\n0,1\n1,oops\n", None, "'oops' in line 3"),
         ("t,theta\n12:03,1\n12:04,2\n", None, "may be in hours or in minutes"),
         ("t,theta\n12:03:01,\n12:03:02,1\n7,2\n", None, "'7' in sample 3 is not a clock time"),
-        ("t,theta\n14:00:00,1\n08:00:00,2\n", None, "sample 2 is earlier .* may be on another day"),
+        ("t,theta\n14:00:00,1\n08:00:00,2\n", None, "sample 2 is earlier .* day may have changed"),
         ("t,theta\n59:59.5,1\n00:00.5,2\n", None, "sample 2 is earlier"),
         ("t,theta\n01/02/2024 9:00,1\n02/02/2024 9:00,2\n", None, "no date with the year first"),
-        ("date,t,theta\n2024-02-28,9:00,1\n2024-02-30,9:00,2\n", None, "sample 2 is no date"),
+        ("date,t,theta\n2024-02-28,9:00:00,1\n2024-02-30,9:00:00,2\n", None, "sample 2 is no date"),
         ("t,theta\n2024-03-01T09:00Z,1\n2024-03-01T09:01,2\n", None, "sample 2 is written in another form"),
         ("t theta omega\n0 1 2\n1 2\n", None, "too few values in line 3"),
     ],
@@ -128,11 +128,11 @@ def test_timestamps_in_any_order_and_zone_are_datetimes_differences_in_the_syste
     stamps = [datetime.datetime.fromtimestamp(random.uniform(1.7e9, 1.8e9), zone) for zone in zones]
     hours = [(stamp - min(stamps)) / datetime.timedelta(hours=1) for stamp in stamps]
     text = "t,x\n" + "".join(f"{stamp.isoformat()},1\n" for stamp in stamps)
-    cells = [[stamp.astimezone(datetime.UTC).replace(tzinfo=None), 1] for stamp in stamps]
+    cells = [[stamp.astimezone(datetime.UTC).replace(tzinfo=None), 1] for stamp in sorted(stamps)]
     assert read_measurement_file(text.encode(), system)["t"] == pytest.approx(hours, abs=1e-10)
-    # A workbook keeps milliseconds.
+    # A workbook keeps milliseconds, and no zone.
     assert read_measurement_file(workbook([["t", "x"], *cells]), system)["t"] == pytest.approx(
-        hours, abs=1e-6
+        sorted(hours), abs=1e-6
     )
 
 
@@ -151,3 +151,17 @@ def test_a_first_sample_with_a_clock_time_and_a_faulty_value_is_no_title(value):
     rows = ["time,theta", f"12:03:01.0,{value}", "12:03:01.5,0.1", "12:03:02.0,0.2"]
     with pytest.raises(RequestError, match="line 2"):
         read_measurement_file("\n".join(rows).encode(), PENDULUM)
+
+
+@pytest.mark.parametrize(
+    ("times", "reason"),
+    [
+        (["12:59:58", "12:59:59", "01:00:00"], "earlier than"),
+        (["23:59:58", "23:59:59", "00:00:00"], "earlier than"),
+        (["00:58", "00:59", "01:00"], "hours or in minutes"),
+    ],
+)
+def test_a_column_of_dates_settles_no_doubt_about_the_clock(times, reason):
+    text = "date,time,theta\n" + "".join(f"2024-03-01,{time},0.1\n" for time in times)
+    with pytest.raises(RequestError, match=reason):
+        read_measurement_file(text.encode(), PENDULUM)

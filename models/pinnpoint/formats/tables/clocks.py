@@ -27,9 +27,10 @@ def seconds(cells: Iterable[str], dates: list[str] | None) -> Array:
         if not match:
             raise _refusal("is not a clock time", cell, row)
         date, clock, fraction, half, zone = match.groups("")
-        date, parts = date or (dates[row] if dates else ""), [int(x) for x in (clock or "0:0").split(":")]
+        parts = [int(x) for x in (clock or "0:0").split(":")]
         if len(parts) == 2 and not (date or fraction or half):
             raise _refusal("may be in hours or in minutes", cell, row)
+        date = date or (dates[row] if dates else "")
         hours, minutes, rest = [0, *parts] if len(parts) == 2 and fraction else [*parts, 0][:3]
         forms.add((bool(date), bool(zone), bool(half)))
         if len(forms) > 1:
@@ -44,11 +45,15 @@ def seconds(cells: Iterable[str], dates: list[str] | None) -> Array:
     # The fractions are added last, since a timestamp's whole seconds leave them few digits.
     t = np.array(whole) + _DAY * _day_numbers(days)
     found: Array = (t - t.min()) + np.array(fractions)
-    if not days[0]:
-        steps = np.diff(found, prepend=found[0])
-        for row in np.flatnonzero((steps < 0) & ((steps >= -_DAY / 2) | (t.max() >= _DAY)))[:1].tolist():
-            raise _refusal("is earlier than the time above it, and may be on another day", None, row)
-        found += _DAY * np.cumsum(steps < 0)
+    steps = np.diff(found, prepend=found[0])
+    # Dated samples may have the newest first, and with a zone any order.
+    if not days[0] or (not zone and (steps > 0).any()):
+        midnight = (steps < -_DAY / 2) & (t.max() < _DAY) & (not days[0])
+        for row in np.flatnonzero((steps < 0) & ~midnight)[:1].tolist():
+            raise _refusal(
+                "is earlier than the time above it, so the clock or the day may have changed", None, row
+            )
+        found += _DAY * np.cumsum(midnight)
     found -= found.min()
     return found
 
