@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from pinnpoint.arrays import Array, Indices
+from pinnpoint.arrays import Array
 from pinnpoint.codegen.graph import NUMPY, evaluate
 from pinnpoint.engines.odeint.callbacks import compiled
-from pinnpoint.engines.odeint.regrowth import regrowing
+from pinnpoint.engines.odeint.regrowth import Instability, instability
 from pinnpoint.engines.odeint.stretches import Row
 from pinnpoint.engines.outcome import LOST, RELATIVE, Outcome, UnreachedError
 from pinnpoint.equations.breakpoints import in_time
@@ -133,18 +133,33 @@ def prepare(system: System, derivatives: bool) -> None:
 class _Solver:
     def __init__(self, row: Row, grid: Array, longest: float) -> None:
         self.row, self._grid, self._longest = row, grid, longest
+        self._sizes: Array = np.empty(0)
 
-    def run(
-        self, tolerance: float, sizes: Array, relative: Indices | None = None
-    ) -> tuple[Array, Array, Array]:
-        """The outputs, their peaks and the states'. The absolute tolerance follows each state's own size, so
-        that a nanoradian gets the digits of a radian. That is first a guess, and the row is solved again if
-        it was high. States that die away and grow back are then held to a `relative` tolerance alone."""
+    def run(self, tolerance: float, sizes: Array) -> tuple[Array, Array, Array]:
+        """The outputs, their peaks and the states'. Past an unstable equilibrium the row is solved again, in
+        steps that follow it and with no absolute tolerance for the states that rest there."""
+        self._tolerance, self._absolute = tolerance, np.ones(len(sizes))
+        found, states = self._sized(sizes)
+        self._unstable = unstable = instability(self.row, self._grid, states, tolerance, self._sizes)
+        before = self._longest, self._sizes
+        if len(unstable.resting) or unstable.longest < 0.5 * (self._longest or self._grid[-1]):
+            self._longest = min(unstable.longest, self._longest or self._grid[-1])
+            # LSODA cannot start from 0 with quite so little.
+            least = np.where(self.row.initial[unstable.resting] == 0, RELATIVE**0.4, RELATIVE)
+            self._absolute[unstable.resting] = least
+            try:
+                found, states = self._sized(found[2])
+                self._unstable = instability(self.row, self._grid, states, tolerance, self._sizes)
+            except UnreachedError:
+                (self._longest, self._sizes), self._unstable = before, Instability(growth=math.inf)
+        return found
+
+    def _sized(self, sizes: Array) -> tuple[tuple[Array, Array, Array], Array]:
+        """With the states. The absolute tolerance follows each state's own size, so that a nanoradian gets
+        the digits of a radian. That is first a guess, and the row is solved again if it was high."""
         sizes = np.maximum(sizes, np.abs(self.row.initial))
         for _ in range(_RESIZINGS):
-            self._tolerance, self._sizes = tolerance, sizes.copy()
-            if relative is not None:
-                self._sizes[relative] *= RELATIVE
+            self._sizes = sizes * self._absolute
             states, outputs = self._solve(1, 0.0)
             peaks = np.abs(np.concatenate([states, outputs])).max(axis=1)
             found = peaks[: len(sizes)]
@@ -157,17 +172,16 @@ class _Solver:
             if not (too_high & (found > 0)).any():
                 break
             sizes = np.where(found > 0, found, sizes * (found.max() / sizes.max()))
-        self._lost = regrowing(self.row, self._grid, states, tolerance, self._sizes)
-        if len(self._lost) and relative is None:
-            return self.run(tolerance, sizes, self._lost)
-        return outputs, peaks[len(sizes) :], np.where(found > 0, found, sizes)
+        return (outputs, peaks[len(sizes) :], np.where(found > 0, found, sizes)), states
 
     def error(self, outputs: Array, scales: Array, tolerance: float) -> Array:
         far = tolerance >= 1e3 * TOLERANCE
         looser, margin = ([(_FAR_LOOSER, _LOOSER[0][1])], _FAR_MARGIN) if far else (_LOOSER, _MARGIN)
         spread = np.max([np.abs(self._solve(*how)[1] - outputs).max(axis=1) for how in looser], axis=0)
-        error: Array = margin * spread / scales + 10 * self._tolerance + 1e-15 * self.row.steps
-        return np.where((error < LOST) & (not len(self._lost)), error, np.inf)
+        error: Array = (
+            margin * spread / scales + (10 + self._unstable.growth) * self._tolerance + 1e-15 * self.row.steps
+        )
+        return np.where(error < LOST, error, np.inf)
 
     def _solve(self, looser: float, nudge: float) -> tuple[Array, Array]:
         row, equation = self.row, self.row.equation

@@ -29,6 +29,7 @@ class Lsoda:
         self.enter, self.slope = self._callbacks.enter, self._callbacks.slope
         self.steps = 0
         """Evaluations of f."""
+        self.was_stiff = False
         # A failure is read from the report. `catch_warnings` would swap the filters of every thread, so one
         # is kept that covers only this module's calls.
         if _OWN_WARNINGS not in warnings.filters:
@@ -72,6 +73,7 @@ class Lsoda:
             # Past the first time that was not reached, the report holds anything.
             reached = (report["tcur"] >= local[early:]) & np.isfinite(later[1:]).all(axis=1)
             count = int(np.argmin(np.append(reached[:-1], False)))
+        self.was_stiff |= bool((report["mused"][:count] == 2).any())
         self.steps += int(report["nfe"][count - 1]) if count else 0
         return np.concatenate([states, later[1 : 1 + count]])
 

@@ -1,10 +1,12 @@
-"""Finds the states that have come to rest within the solver's tolerance, and should then have left.
+"""Finds where a solve has stayed on an unstable equilibrium that the true solution leaves.
 
-Error control does not see how far such a state is from its equilibrium, and the long steps of a stiff method
-damp that distance even where it is unstable. So solves at any tolerance agree that a population stays
-extinct, when in truth it comes back. The distance grows by exp ∫ α dt, where α is the Jacobian's spectral
-abscissa.
+Error control does not see a distance from it that is below the tolerance, and the long steps of a stiff
+method damp that distance. So solves at any tolerance agree that a population stays extinct, when in truth it
+comes back. The distance grows by exp ∫ α dt, where α is the Jacobian's spectral abscissa.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,50 +14,63 @@ from pinnpoint.arrays import Array, Indices
 from pinnpoint.codegen.graph import NUMPY, evaluate
 from pinnpoint.engines.odeint.stretches import Row
 
-_UNSEEN, _MOST_TIMES, _HARMLESS = 10.0, 64, 3.0
-"""A state rests within the first times its tolerance, and may grow by the exponential of the last."""
+_UNSEEN, _SAMPLES, _HARMLESS = 10.0, 24, 5.0
+"""A state rests within the first times its tolerance. Errors may grow by the exponential of the last."""
 
 
-def regrowing(row: Row, t: Array, states: Array, tolerance: float, sizes: Array) -> Indices:
+class Instability(NamedTuple):
+    longest: float = math.inf
+    """The step that would follow it."""
+    resting: Indices = np.empty(0, np.intp)
+    """The states that should not have stayed at rest."""
+    growth: float = 0.0
+    """Of their distance from it."""
+
+
+def instability(row: Row, t: Array, states: Array, tolerance: float, sizes: Array) -> Instability:
     """Of (state, times)."""
-    unseen = _UNSEEN * tolerance * (sizes[:, None] + np.abs(states[:, 1:]))
-    moves = np.abs(np.diff(states)) >= unseen
-    rests = ~moves & np.logical_or.accumulate(moves, axis=1) & (np.diff(t) > 1e-6 * t[-1])
-    if not len(which := np.flatnonzero(rests.any(axis=1))):
-        return which
-    # Each interval that is looked at stands for those up to the next.
-    intervals = np.flatnonzero(rests.any(axis=0))
-    firsts = np.unique(t[intervals].searchsorted(np.linspace(t[intervals[0]], t[intervals[-1]], _MOST_TIMES)))
-    lengths, ends = np.add.reduceat(np.diff(t)[intervals], firsts), intervals[firsts] + 1
-    kept = rests[which][:, ends - 1].T
-    matrices = _jacobians(row, which, t[ends], states[:, ends]) * (kept[:, :, None] & kept[:, None])
+    ends = np.unique(t.searchsorted(np.linspace(0, t[-1], _SAMPLES + 1)).clip(max=len(t) - 1))
+    lengths, sampled = np.diff(t[ends]), states[:, ends[1:]]
+    if not len(lengths):
+        return Instability()
+    unseen = _UNSEEN * tolerance * (sizes[:, None] + np.abs(sampled))
+    # A state that has never been other than 0 is exactly at its equilibrium.
+    begun = np.logical_or.accumulate(states != 0, axis=1)[:, ends[1:]]
+    rests = (np.abs(np.diff(states[:, ends])) < unseen) & begun
+    if not (row.was_stiff or rests.any()):
+        return Instability()
+    # What is left of a state that has died away may have the wrong sign, and look unstable.
+    matrices = _jacobians(row, t[ends[1:]], np.where(np.abs(sampled) < unseen, 0.0, sampled))
     diagonal = np.einsum("tii->ti", matrices)
     gershgorin = (np.abs(matrices).sum(axis=1) + diagonal - np.abs(diagonal)).max(axis=1)
-    if _growth(gershgorin, lengths) < _HARMLESS or _growth(own := _abscissa(matrices), lengths) < _HARMLESS:
-        return which[:0]
-    # The other states may hold them, as a controller does.
-    whole = _abscissa(_jacobians(row, np.arange(len(states)), t[ends], states[:, ends]))
-    return which[:0] if _growth(np.minimum(own, whole), lengths) < _HARMLESS else which
+    if _growth(gershgorin, lengths) < _HARMLESS or _growth(rates := _abscissa(matrices), lengths) < _HARMLESS:
+        return Instability()
+    # One sample alone may have fallen within a quick jump.
+    lasting = np.minimum(rates[1:], rates[:-1])
+    longest = 1 / lasting.max() if row.was_stiff and _growth(lasting, lengths[1:]) > _HARMLESS else math.inf
+    # Those that move may hold those that rest, as a controller does.
+    own = np.minimum(rates, _abscissa(matrices * (rests.T[:, :, None] & rests.T[:, None])))
+    if (growth := _growth(own, lengths)) < _HARMLESS:
+        return Instability(longest)
+    return Instability(longest, np.flatnonzero(rests[:, own > 0].any(axis=1)), math.exp(min(growth, 700)))
 
 
-def _jacobians(row: Row, which: Indices, t: Array, states: Array) -> Array:
-    """(times, which, which)"""
-    jacobian, matrices = row.equation.jacobian, np.zeros((len(t), len(which), len(which)))
+def _jacobians(row: Row, t: Array, states: Array) -> Array:
+    """(times, state, state)"""
+    matrices = np.zeros((len(t), len(states), len(states)))
     entries = {
-        (a, b): jacobian[i][j]
-        for a, i in enumerate(which)
-        for b, j in enumerate(which)
-        if jacobian[i][j] != 0
+        (i, j): x for i, line in enumerate(row.equation.jacobian) for j, x in enumerate(line) if x != 0
     }
     with np.errstate(all="ignore"):
         found = evaluate(list(entries.values()), row.values(t, states), NUMPY)
-    for (a, b), entry in zip(entries, found, strict=True):
-        matrices[:, a, b] = entry
+    for (i, j), entry in zip(entries, found, strict=True):
+        matrices[:, i, j] = entry
     return np.where(np.isfinite(matrices), matrices, 0.0)
 
 
 def _abscissa(matrices: Array) -> Array:
-    found: Array = np.linalg.eigvals(matrices).real.max(axis=1)
+    """Less its rounding, which a conserved quantity's eigenvalue of 0 would gather over a long span."""
+    found: Array = np.linalg.eigvals(matrices).real.max(axis=1) - 1e-14 * np.abs(matrices).max(axis=(1, 2))
     return found
 
 

@@ -59,6 +59,11 @@ class Row:
         """Of all its solves."""
         return self._lsoda.steps
 
+    @property
+    def was_stiff(self) -> bool:
+        """Whether any of them used LSODA's stiff method."""
+        return self._lsoda.was_stiff
+
     def values(self, t: Array, states: Any) -> dict[Node, Any]:
         return self.equation.values(t, states, self._parameters, self._segment_at(t).T)
 
