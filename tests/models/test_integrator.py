@@ -88,6 +88,18 @@ def test_a_row_at_the_edge_of_stiffness_is_answered_by_one_solver_or_the_other()
     assert result.error_estimate.max() <= 1e-6
 
 
+def test_loose_tolerances_hold_for_a_pendulum_that_goes_round_many_times():
+    random, t = np.random.default_rng(5), np.linspace(0, 35, 60)
+    L, speed = 10 ** random.uniform(-0.3, 0.3, 3000), random.uniform(2.05, 3.9, 3000)
+    omega0 = speed * np.sqrt(9.81 / L)
+    true = omega0[:, None] * ellipj(np.outer(omega0, t) / 2, (4 / speed**2)[:, None])[2]
+    for tolerance in (1e-3, 1e-4):
+        found = pinnpoint.load("pendulum@integrator").predict(
+            t, L=L, b=0, theta0=0, omega0=omega0, outputs="omega", tolerance=tolerance
+        )
+        assert (abs(found["omega"] - true).max(axis=1) < tolerance * omega0).all()
+
+
 def test_many_rows_over_an_endless_span_are_refused_after_the_first_few():
     with pytest.raises(pinnpoint.RequestError, match="earlier times") as refusal:
         example("van-der-pol").predict([1e9], mu=np.linspace(0.5, 1, 1000))

@@ -180,6 +180,41 @@ def test_a_distance_from_balance_that_is_lost_in_rounding_and_grows_back_is_neve
     assert not (abs(result["x"].ravel() - 1 - colony(doses, 80)) > 2e-6).any()
 
 
+def test_a_stiff_passage_along_a_drifting_unstable_balance_is_never_answered_wrongly():
+    def rates(t, x, y, dose, w):
+        off = x - (1 + 0.01 * t)
+        return [0.01 + off * (dose * (t - 50) / 500 - off**2), 1e5 * w * (x - y)]
+
+    doses, t = [1, 30, 100], np.linspace(0, 130, 27)
+    result = two_states(rates, 1.5).predict(t, dose=doses, partial=True)
+    logarithms = solve_ivp(
+        lambda t, u: np.multiply(doses, (t - 50) / 500) - np.exp(2 * u),
+        (0, 130),
+        np.log([0.5] * 3),
+        "DOP853",
+        t,
+        rtol=1e-12,
+        atol=1e-12,
+    ).y
+    assert 0 not in result.unanswered
+    assert not (abs(result["x"] - 1 - 0.01 * t - np.exp(logarithms)) > 1e-5).any()
+
+
+def test_a_stiff_reaction_that_runs_to_completion_is_not_taken_for_unstable():
+    model, t = (
+        two_states(lambda x, y, dose, w: [-1e9 * dose * x**2, 1e9 * dose * x**2 - 100 * w * y], 1.0),
+        np.linspace(0, 3600, 20),
+    )
+    doses = np.array([1.0, 10, 100])
+    assert abs(model.predict(t, dose=doses)["x"] - 1 / (1 + 1e9 * np.outer(doses, t))).max() < 1e-6
+
+
+def test_a_settled_row_is_the_same_beside_one_that_takes_many_more_steps():
+    model = two_states(lambda t, x, dose, w: [dose - x**3, np.cos(w * t)], 0.0)
+    alone, beside = (model.predict(w=w) for w in ([1.0], [1.0, 300.0]))
+    assert alone.error_estimate[0] == beside.error_estimate[0]
+
+
 def test_a_tiny_seed_grows_at_the_right_time():
     model, doses = (
         two_states(lambda x, y, dose, w: [dose * x * (1 - x), w - y], 1e-40),

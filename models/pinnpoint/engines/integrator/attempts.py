@@ -14,7 +14,16 @@ from pinnpoint.codegen.program import Program
 from pinnpoint.engines.batch import arguments
 from pinnpoint.engines.draft import NO_ROWS
 from pinnpoint.engines.integrator.exponential import Exponential
-from pinnpoint.engines.integrator.passes import ABSOLUTE, OUTCOME, SIZES, STEPS, TOLERANCE, Derivative, Passes
+from pinnpoint.engines.integrator.passes import (
+    ABSOLUTE,
+    OUTCOME,
+    SIZES,
+    STEPS,
+    TOLERANCE,
+    Derivative,
+    Passes,
+    caution,
+)
 from pinnpoint.engines.outcome import LOST, RELATIVE, Outcome
 from pinnpoint.equations.system import System
 from pinnpoint.threads import Stop
@@ -28,7 +37,8 @@ _AIM = 0.3
 
 
 def first_tolerance(library: Any, allowed: Any, amplification: Any) -> Any:
-    return library.minimum(library.maximum(_AIM * allowed / amplification, TIGHTEST), _LOOSEST)
+    aim = library.maximum(_AIM * allowed / amplification, TIGHTEST)
+    return library.minimum(aim / caution(library, aim), _LOOSEST)
 
 
 _usual_tolerance = functools.lru_cache(maxsize=256)(first_tolerance)

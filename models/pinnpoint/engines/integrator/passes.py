@@ -24,11 +24,17 @@ kernel replaces by the peak that it found."""
 LOOSER = 25.0
 """Each pass's tolerance over that of the one before."""
 _MARGIN, _FLOOR, NUDGE, _UNROLLED = 2.0, 10.0, 4e-15, 12
+_FAR_WORSE = 40 * LOOSER
 _PATH = 0.01
 """The weight of the states' means. They tell apart passes that left a balance at different times for one
 end."""
 Derivative = bool | tuple[int, ...]
 """None; by the one parameter that the batch names; or by all of these parameters at once."""
+
+
+def caution(library: Any, tolerance: Any) -> Any:
+    """A further margin for loose tolerances, at which a pass's error no longer grows in step with them."""
+    return library.minimum(library.maximum(library.sqrt(tolerance / 1.5e-8), 1.0), 4.0)
 
 
 def places(layout: Outputs, copy: int, copies: int) -> list[int]:
@@ -99,14 +105,15 @@ class Passes:
             with k.when(k.equal(number, 0)):
                 self._keep_first(block)
             with k.when(number > 0):
-                # The third pass is only for the chance that the second's error is no more than the first's.
-                weight = k.where(number > 1, 1 / LOOSER, 1.0)
-                worst.value = k.maximum(worst.value, weight * self._difference(block))
+                # The third pass counts in full only where it is far worse than the second foretold: those two
+                # agreed by chance, or both missed something.
+                found = self._difference(block)
+                usual = (number > 1) & (found < k.maximum(_FAR_WORSE * worst.value, tolerance.value))
+                worst.value = k.maximum(worst.value, k.where(usual, found / LOOSER, found))
             tolerance.value = tolerance.value * LOOSER
         floor = _FLOOR * block.read(lines + TOLERANCE) + 1e-15 * k.sqrt(self._steps.value)
-        block.estimate = k.where(
-            self._going(), self._estimate(block, _MARGIN * worst.value + floor), math.inf
-        )
+        margin = _MARGIN * caution(k, block.read(lines + TOLERANCE))
+        block.estimate = k.where(self._going(), self._estimate(block, margin * worst.value + floor), math.inf)
         block.write(lines + STEPS, self._steps.value)
 
     def _estimate(self, block: Block, found: Any) -> Any:

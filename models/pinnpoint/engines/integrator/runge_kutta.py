@@ -184,11 +184,12 @@ class RungeKutta(Stages):
         tolerance = self._tolerance.value * (1 + third * (1 / LOOSER - 1))
         side = 4 * (self._steps.value / 2 - k.floor(self._steps.value / 2)) - 1
         shake = third * (side * tolerance + 2.0**-51)  # Two roundings are not undone.
-        # A state that rests at a switch's edge would be shaken across it.
-        free = Table([y not in self._switches.watched for y in self._equation.state])
+        # A state that rests at a switch's edge would be shaken across it, and a constant is no equilibrium.
+        states = zip(self._equation.state, self._equation.rates, strict=True)
+        free = Table([y not in self._switches.watched and rate != 0 for y, rate in states])
 
         def rests(i: Any) -> Any:
-            return abs(self._stages[i]) * (100 * self._span) < self._peaks[i]
+            return (self._accepted.value > 0) & (abs(self._stages[i]) * (100 * self._span) < self._peaks[i])
 
         def kept(i: Any) -> Any:
             y, speed = self._y[i], abs(self._stages[i])

@@ -11,11 +11,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pinnpoint.codegen.compiler import lanes
-from pinnpoint.codegen.graph import SMOOTH, horner, needed
+from pinnpoint.codegen.dual import differentiate
+from pinnpoint.codegen.graph import SMOOTH, Node, Table, horner, needed
 from pinnpoint.engines.batch import Block
 from pinnpoint.engines.integrator.passes import ABSOLUTE, Passes
 from pinnpoint.engines.integrator.switches import Switches
 from pinnpoint.engines.integrator.tableau import DENSE, END, FIFTH_ORDER_ERROR, QUADRATURE, THIRD_ORDER, A, C
+from pinnpoint.equations.equation import Equation
 
 _SAFETY, _SHRINK, _GROW = 0.8, 32.0, -46.0
 """The last two bound the log₂ of the squared error: a step is a fifth to six times the one before."""
@@ -23,6 +25,14 @@ _POWER = [math.sqrt(_SAFETY) * (-math.log(2) / 32) ** n / math.factorial(n) for 
 _LAST_TERM = 250.0
 """The most that hG₆ may be, over tolerance^(7/8). Its term is then some twenty times the usual tolerance."""
 _INLINE_OPERATIONS, _SMOOTH_OPERATIONS = 300, 16
+
+
+def _half_turns(equation: Equation) -> list[float]:
+    """For each state that is an angle, π in its own unit. Otherwise 0."""
+    phases = [node.operands[0] for node in needed(equation.rates) if node.op in ("sin", "cos")]
+    slopes = (differentiate(phases, {y: 1.0}) for y in equation.state)
+    steepest = (max((abs(x) for x in found if type(x) is not Node), default=0) for found in slopes)
+    return [math.pi / slope if slope else 0.0 for slope in steepest]
 
 
 class Stages(Passes):
@@ -37,6 +47,7 @@ class Stages(Passes):
         self._mean, self._last_term, self._floors = (k.scratch(size) for _ in range(3))
         self._at, self._stage = k.variable(), k.variable(kind="integer", varying=False)
         self._h, self._accepted, self._tolerance = (k.variable() for _ in range(3))
+        self._turns = _half_turns(self._equation)
         with k.routine("rates"):
             rates = self._switches.rates(self._values(self._at.value, self._load(self._trial)))
             for i, rate in enumerate(rates):
@@ -97,7 +108,8 @@ class Stages(Passes):
 
         A state that has only begun to move has no relative accuracy to offer, so it is also allowed a little
         of its usual size, in proportion to how far the others have come, and never none: a start like t^1.5
-        looks alike at every scale.
+        looks alike at every scale. An angle of many turns is allowed no more than one of half a turn, but for
+        its rounding.
         """
         k = self._k
         progress = self._largest(lambda i: k.maximum(self._peaks[i], abs(self._new[i])) * self._per_size[i])
@@ -106,6 +118,9 @@ class Stages(Passes):
 
         def weight(i: Any) -> Any:
             size = 0.8 * k.maximum(abs(self._y[i]), abs(self._new[i])) + memory * self._peaks[i]
+            if any(self._turns):
+                turn = k.lookup(Table([x or math.inf for x in self._turns]), k.real(i))
+                size = k.minimum(size, turn + 1e-14 / self._tolerance.value * size)
             own = k.where(abs(self._y[i]) < self._peaks[i], floor * absolute, floor)
             return 1 / (size + own * self._floors[i] + 1e-6 * self._noisy[i] + 1e-300)
 
