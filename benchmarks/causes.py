@@ -9,7 +9,7 @@ UNKNOWN = "Not yet explained."
 _NOISE = 0.05
 _THREE = "The integrator solves each row three times for its estimate, which the peer does not give."
 _TWICE = (
-    "We use `odeint` too, and again for the estimate. It calls Python at every evaluation. Train a network."
+    "`odeint` calls Python at every evaluation. We solve twice for the estimate, and look for instability."
 )
 _SHIPPED = "`(pendulum|oscillators)[a-z-]*`"
 _CAUSES = {
@@ -43,6 +43,7 @@ _CAUSES = {
     r"^earlier: .*over HTTP|^earlier: .*requests a second": (
         "The earlier commit went round FastAPI's middleware and router, and uvicorn's two writes a reply."
     ),
+    r"^cold: .*400 units": "LLVM's time, for a kernel that has every unit written out.",
     r"^growth: states": "Probably the stages of 100 states no longer fit the first-level cache.",
     r"three measures": "Bounding and integrating the output costs the same in every step, and in every pass.",
     r"`least_squares`": "We take no guess, so we search the whole range first, and also give uncertainties.",

@@ -24,5 +24,5 @@ def at_row(column: Column, row: int) -> float:
 
 def highest(values: Array) -> float:
     """NaN if any is. On a short array, `max` takes five times as long."""
-    found: float = values.item(values.argmax())
+    found: float = values.item(0 if len(values) == 1 else values.argmax())
     return found
