@@ -44,6 +44,8 @@ _CAUSES = {
         "The earlier commit went round FastAPI's middleware and router, and uvicorn's two writes a reply."
     ),
     r"^cold: .*400 units": "LLVM's time, for a kernel that has every unit written out.",
+    r"^serving: .*MLServer": "Routing, logs and metrics take most of a request, and the peer keeps no logs.",
+    r"^earlier: `(pendulum-notebook|oscillators-paper)`": "Probably the host, as the arithmetic is the same.",
     r"^growth: states": "Probably the stages of 100 states no longer fit the first-level cache.",
     r"three measures": "Bounding and integrating the output costs the same in every step, and in every pass.",
     r"`least_squares`": "We take no guess, so we search the whole range first, and also give uncertainties.",

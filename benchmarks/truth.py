@@ -39,7 +39,7 @@ def _values_and_peaks(problem: Problem) -> tuple[Array, Array]:
     if name == "oscillators" and not problem.gradient:
         extended = {key: column.astype(np.longdouble) for key, column in problem.parameters.items()}
         values = trajectories(normal_modes(extended), times.astype(np.longdouble))[None]
-    elif problem.written.smooth and name not in STIFF:
+    elif problem.written.smooth and not name.startswith(STIFF):
         # The shipped networks come close to the rounding of float64, which their truth must stay well under.
         values = taylor_solve(dense, np.longdouble if name in BUILT_IN else np.float64)
     else:
@@ -82,7 +82,7 @@ def _integrator(system: System, gradient: tuple[str, ...], precision: Any) -> An
 def stepped_solve(problem: Problem) -> Array:
     """(state, rows, times), from Hairer's DOP853, or VODE's BDF if stiff, begun anew at each breakpoint."""
     rates, values = problem.written.rates(math), np.empty((*problem.starts.shape, len(problem.t)))
-    stiff = problem.system.name in STIFF
+    stiff = problem.system.name.startswith(STIFF)  # or a variant, as `pollution-six` is
     options = {"method": "bdf", "with_jacobian": True, "atol": 1e-26} if stiff else {"atol": 1e-16}
     for row, y in enumerate(problem.starts.T):
         for piece in problem.pieces(row):
