@@ -215,6 +215,11 @@ def test_a_settled_row_is_the_same_beside_one_that_takes_many_more_steps():
     assert alone.error_estimate[0] == beside.error_estimate[0]
 
 
+def test_odeint_does_not_vouch_for_a_balance_that_only_rounding_keeps():
+    upright = mass(lambda x, k: -k * np.sin(x), 20, k=3, x0=np.pi)
+    assert odeint.solve(upright, {}, np.linspace(0, 20.2, 257), estimate=True).estimate.max() > 0.01
+
+
 def test_a_tiny_seed_grows_at_the_right_time():
     model, doses = (
         two_states(lambda x, y, dose, w: [dose * x * (1 - x), w - y], 1e-40),

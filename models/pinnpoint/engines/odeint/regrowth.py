@@ -6,7 +6,7 @@ comes back. The distance grows by exp ∫ α dt, where α is the Jacobian's spec
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,9 @@ class Instability(NamedTuple):
     longest: float = math.inf
     """The step that would follow it."""
     resting: Indices = np.empty(0, np.intp)
-    """The states that should not have stayed at rest."""
+    """The states that should not have stayed at 0."""
     growth: float = 0.0
-    """Of their distance from it."""
+    """Of the distance from any equilibrium that was kept."""
 
 
 def instability(row: Row, t: Array, states: Array, tolerance: float, sizes: Array) -> Instability:
@@ -48,11 +48,18 @@ def instability(row: Row, t: Array, states: Array, tolerance: float, sizes: Arra
     # One sample alone may have fallen within a quick jump.
     lasting = np.minimum(rates[1:], rates[:-1])
     longest = 1 / lasting.max() if row.was_stiff and _growth(lasting, lengths[1:]) > _HARMLESS else math.inf
-    # Those that move may hold those that rest, as a controller does.
-    own = np.minimum(rates, _abscissa(matrices * (rests.T[:, :, None] & rests.T[:, None])))
-    if (growth := _growth(own, lengths)) < _HARMLESS:
+
+    def among(chosen: Any) -> Array:
+        """The others may hold them, as a controller does."""
+        found: Array = np.minimum(rates, _abscissa(matrices * (chosen.T[:, :, None] & chosen.T[:, None])))
+        return found
+
+    if (growth := _growth(among(rests), lengths)) < _HARMLESS:
         return Instability(longest)
-    return Instability(longest, np.flatnonzero(rests[:, own > 0].any(axis=1)), math.exp(min(growth, 700)))
+    # A tighter absolute tolerance finds the distance from 0, but from elsewhere it is lost in rounding.
+    own = among(at_zero := rests & (np.abs(sampled) < unseen))
+    resting = at_zero[:, own > 0].any(axis=1) & (_growth(own, lengths) > 0.5 * growth)
+    return Instability(longest, np.flatnonzero(resting), math.exp(min(growth, 700)))
 
 
 def _jacobians(row: Row, t: Array, states: Array) -> Array:
